@@ -1,0 +1,48 @@
+"""A point cloud in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+GREY = 180
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Points in their file's own coordinates, with what the file says about each."""
+
+    points: np.ndarray  # (N, 3) float64, finite
+    normals: np.ndarray | None = None  # (N, 3) float32, into the air; unchecked, so a row may be zero, NaN or wrong
+    colours: np.ndarray | None = None  # (N, 3) uint8
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Cloud:
+        """The points that a mask, an array of indices or a slice selects."""
+        return Cloud(
+            self.points[rows],
+            None if self.normals is None else self.normals[rows],
+            None if self.colours is None else self.colours[rows],
+        )
+
+    @staticmethod
+    def merge(clouds: Sequence[Cloud]) -> Cloud:
+        """Join registered clouds. One that lacks what another has gets zero normals or grey colours."""
+
+        def join(parts: list[np.ndarray | None], missing: np.generic) -> np.ndarray | None:
+            if all(part is None for part in parts):
+                return None
+            pairs = zip(clouds, parts, strict=True)
+            return np.concatenate(
+                [np.full((len(cloud), 3), missing) if part is None else part for cloud, part in pairs]
+            )
+
+        return Cloud(
+            np.concatenate([cloud.points for cloud in clouds]),
+            join([cloud.normals for cloud in clouds], np.float32(0)),
+            join([cloud.colours for cloud in clouds], np.uint8(GREY)),
+        )

@@ -1,0 +1,77 @@
+"""Any scan file in; a cloud, or one line that says what is wrong, out."""
+
+import warnings
+from importlib import import_module
+from pathlib import Path
+from textwrap import shorten
+from typing import Any
+
+from sparse_convonet.errors import InputError
+from sparse_convonet.io.cloud import Cloud
+from sparse_convonet.io.contents import Contents
+from sparse_convonet.io.sampling import sample_surface
+
+FORMATS = {  # modules of `formats`, and the extensions that each one reads
+    "ply": (".ply",),
+    "pcd": (".pcd",),
+    "las": (".las", ".laz"),
+    "e57": (".e57",),
+    "text": (".xyz", ".xyzn", ".xyzrgb", ".pts", ".csv", ".tsv", ".txt", ".asc"),
+    "arrays": (".npy", ".npz"),
+    "meshes": (".obj", ".off", ".stl", ".glb"),
+}
+MODULES = {suffix: module for module, suffixes in FORMATS.items() for suffix in suffixes}
+SCAN_SUFFIXES = tuple(MODULES)
+
+
+def read_cloud(path: str | Path, *, samples: int = 300_000) -> Cloud:
+    """The finite points of a file. A coarse mesh is filled in to about `samples` points; 0 gives only its vertices."""
+    contents = _read(Path(path))
+    return sample_surface(contents.vertices, contents.faces, samples)
+
+
+def describe(path: str | Path) -> dict[str, Any]:
+    """What a file holds, ready for JSON. A mesh's points are its vertices."""
+    contents = _read(Path(path))
+    cloud = contents.vertices
+    return {
+        "path": str(path),
+        "format": Path(path).suffix[1:].lower(),
+        "points": len(cloud),
+        "faces": len(contents.faces),
+        "normals": cloud.normals is not None,
+        "colours": cloud.colours is not None,
+        "bbox_min": cloud.points.min(axis=0).tolist(),
+        "bbox_max": cloud.points.max(axis=0).tolist(),
+    }
+
+
+def _read(path: Path) -> Contents:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the libraries' remarks on bad files would crowd ours
+            return _read_finite(path)
+    except (InputError, OSError) as error:
+        raise InputError(f"{path}: {_one_line(getattr(error, 'strerror', None) or error)}") from error
+    except ImportError:
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file, and lets others through
+        raise InputError(f"{path}: not a readable {path.suffix[1:].upper()} file ({_one_line(error)})") from error
+
+
+def _read_finite(path: Path) -> Contents:
+    size = path.stat().st_size
+    if path.is_dir():
+        raise InputError("it is a folder, not a scan file")
+    if path.suffix.lower() not in MODULES:
+        raise InputError(f"unknown extension; scans are read from {' '.join(SCAN_SUFFIXES)}")
+    if not size:
+        raise InputError("the file is empty")
+    stored: Contents = import_module(f"sparse_convonet.io.formats.{MODULES[path.suffix.lower()]}").read(path)
+    contents = stored.finite()
+    if not contents.vertices:
+        raise InputError("every point is NaN or infinite" if stored.vertices else "it holds no points")
+    return contents
+
+
+def _one_line(cause: object) -> str:
+    return shorten("".join(letter if letter.isprintable() else " " for letter in str(cause)), 200, placeholder=" ...")

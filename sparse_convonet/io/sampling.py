@@ -1,0 +1,35 @@
+"""A mesh as a point cloud."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sparse_convonet.io.cloud import Cloud
+
+
+def sample_surface(vertices: Cloud, faces: np.ndarray, samples: int) -> Cloud:
+    """The vertices, and more points on those (F, 3) faces that are coarser than `samples` even points would be."""
+    a, b, c = vertices.points[faces.T]
+    crosses = np.cross(b - a, c - a)  # (F, 3), as long as twice the face's area
+    areas = np.linalg.norm(crosses, axis=1)
+    if not 0 < areas.sum() < np.inf:
+        return vertices
+    if vertices.normals is None:
+        sums = [np.bincount(faces.ravel(), axis.repeat(3), len(vertices)) for axis in crosses.T]
+        vertices = replace(vertices, normals=_unit(np.stack(sums, axis=1)))
+
+    # A mesh has two faces to a vertex, so each face has half a point already. Fractions carry over to the next face.
+    wanted = np.maximum(samples * areas / areas.sum() - 0.5, 0)
+    chosen = np.repeat(np.arange(len(faces)), np.diff(np.cumsum(wanted).astype(np.int64), prepend=0))
+    weights = np.random.default_rng(0).dirichlet(np.ones(3), len(chosen))  # (S, 3), uniform over a triangle
+
+    def blend(values: np.ndarray) -> np.ndarray:
+        return np.einsum("sc,scd->sd", weights, values[faces[chosen]])
+
+    colours = None if vertices.colours is None else np.rint(blend(vertices.colours)).astype(np.uint8)
+    return Cloud.merge([vertices, Cloud(blend(vertices.points), _unit(crosses[chosen]), colours)])
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float32)

@@ -1,0 +1,119 @@
+"""Meshes to files, without losing the precision of georeferenced coordinates."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, Literal
+
+import numpy as np
+
+from sparse_convonet.atomic import atomic_path
+from sparse_convonet.errors import InputError
+
+if TYPE_CHECKING:
+    from trimesh import Trimesh
+
+MESH_SUFFIXES = (".ply", ".obj", ".glb", ".stl", ".off")
+PLY_TYPES = {"<f4": "float", "<f8": "double", "|u1": "uchar"}
+
+
+def check_mesh_path(path: str | Path) -> None:
+    """Raise InputError if no mesh can be written to `path`. Creates nothing."""
+    path = Path(path)
+    if path.suffix.lower() not in MESH_SUFFIXES:
+        raise InputError(f"{path}: unknown extension; meshes are written as {' '.join(MESH_SUFFIXES)}")
+    try:
+        if path.is_dir():
+            raise InputError(f"{path}: it is a folder")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it ({error.strerror})") from error
+    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"{path}: cannot write it ({folder} is not a writable folder)")
+
+
+def write_mesh(mesh: Trimesh, path: str | Path, *, up: Literal["y", "z"] = "z") -> None:
+    """Write `mesh` atomically in the format that the extension names. `up` is the mesh's up axis; only GLB uses it."""
+    if up not in ("y", "z"):
+        raise InputError(f"up must be 'y' or 'z', not {up!r}")
+    path = Path(path)
+    check_mesh_path(path)
+    if not len(mesh.faces):
+        raise InputError(f"{path}: the mesh is empty")
+    try:
+        with atomic_path(path) as temporary, temporary.open("wb") as file:
+            match path.suffix.lower():
+                case ".ply":
+                    _write_ply(mesh, file)
+                case ".off":
+                    _write_off(mesh, file)
+                case ".glb":
+                    _write_glb(mesh, file, up)
+                case ".obj":
+                    mesh.export(file, "obj", include_normals=False, include_texture=False, header=None)
+                case ".stl":  # binary STL has only single precision
+                    mesh.export(file, "stl" if _fits_single(mesh.vertices) else "stl_ascii")
+    except (InputError, OSError) as error:
+        raise InputError(f"{path}: cannot write it ({getattr(error, 'strerror', None) or error})") from error
+
+
+def _fits_single(vertices: np.ndarray) -> bool:
+    """Whether float32 moves no vertex by more than 0.0001 units, or a millionth of the size of the mesh's bulk."""
+    low, high = np.percentile(vertices[:: len(vertices) // 10_000 + 1], [5, 95], axis=0, method="nearest")
+    return bool(abs(vertices.astype(np.float32) - vertices).max() <= max(1e-4, 1e-6 * (high - low).max()))
+
+
+def _colours(mesh: Trimesh) -> np.ndarray | None:
+    """(V, 4) uint8 RGBA, if the mesh has vertex colours of its own."""
+    return getattr(mesh.visual, "vertex_colors", None) if getattr(mesh.visual, "kind", None) == "vertex" else None
+
+
+def _write_ply(mesh: Trimesh, file: BinaryIO) -> None:
+    """Two array dumps: trimesh's writer has no doubles, and plyfile's writes faces one by one."""
+    points = np.asarray(mesh.vertices)
+    columns = dict(zip("xyz", points.T.astype("<f4" if _fits_single(points) else "<f8"), strict=True))
+    if (colours := _colours(mesh)) is not None:
+        columns |= zip(("red", "green", "blue"), colours.T[:3], strict=True)
+    for name, values in mesh.vertex_attributes.items():
+        if np.shape(values) == (len(points),) and np.asarray(values).dtype.kind == "f":
+            columns.setdefault("_".join(name.split()), np.asarray(values, "<f4"))
+    faces = np.empty(len(mesh.faces), [("count", "u1"), ("indices", "<i4", 3)])
+    faces["count"], faces["indices"] = 3, mesh.faces
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"element vertex {len(points)}",
+        *(f"property {PLY_TYPES[values.dtype.str]} {name}" for name, values in columns.items()),
+        f"element face {len(faces)}",
+        "property list uchar int vertex_indices",
+        "end_header\n",
+    ]
+    file.write("\n".join(header).encode())
+    file.write(np.rec.fromarrays(list(columns.values())).tobytes())
+    file.write(faces.tobytes())
+
+
+def _write_off(mesh: Trimesh, file: BinaryIO) -> None:
+    """Trimesh's writer drops the colours."""
+    colours = _colours(mesh)
+    rows = mesh.vertices if colours is None else np.hstack([mesh.vertices, colours])
+    file.write(f"{'OFF' if colours is None else 'COFF'}\n{len(rows)} {len(mesh.faces)} 0\n".encode())
+    np.savetxt(file, rows, "%.13g")
+    np.savetxt(file, mesh.faces, "3 %d %d %d")
+
+
+def _write_glb(mesh: Trimesh, file: BinaryIO, up: str) -> None:
+    """GLB is Y-up and its vertices are float32, but a node's translation is text and keeps every digit."""
+    import trimesh
+
+    points = np.asarray(mesh.vertices)
+    if up == "z":
+        points = points[:, [0, 2, 1]] * [1, 1, -1]
+    origin = np.zeros(3) if _fits_single(points) else np.median(points, axis=0).round()
+    if not _fits_single(points - origin):
+        raise InputError("the mesh's parts lie too far apart for GLB's single precision; use .ply")
+    scene = trimesh.Scene()
+    local = trimesh.Trimesh(points - origin, mesh.faces, vertex_colors=_colours(mesh), process=False)
+    scene.add_geometry(local, transform=trimesh.transformations.translation_matrix(origin))
+    scene.export(file, "glb")
