@@ -17,7 +17,7 @@ def _axes(*patterns: str) -> list[tuple[str, ...]]:
 
 
 # Spellings in lower case without punctuation, most trusted first. ParaView numbers its axes.
-SPELLINGS = {
+SPELLINGS: dict[str, list[tuple[str, ...]]] = {
     "points": [
         *_axes("{}", "{}m", "{}mm", "pos{}", "position{}", "point{}", "{}coord", "coord{}", "{}coordinate"),
         *[(*plan, up) for plan in [("x", "y"), ("easting", "northing")] for up in ("z", "elevation", "height")],
@@ -59,7 +59,7 @@ def fields(records: np.ndarray) -> dict[str, np.ndarray]:
 
 def from_unnamed(table: np.ndarray) -> Cloud:
     """A cloud from an (N, C) table: x, y and z, then normals and colours if any columns look like them."""
-    if table.shape[1] > 3 and len(table) > 3 and (np.diff(table[:, 0]) == 1).all():
+    if min(table.shape) > 3 and (np.diff(table[1:, 0]) == 1).all():  # row 0 may be pandas' header of digits
         raise InputError("the first column counts the rows, so x, y and z are unclear: name the columns")
     sample = table[:: len(table) // 1000 + 1].astype(np.float64)
     triples = {start: sample[:, start : start + 3] for start in range(3, table.shape[1] - 2)}

@@ -20,7 +20,8 @@ def sample_surface(vertices: Cloud, faces: np.ndarray, samples: int) -> Cloud:
 
     # A mesh has two faces to a vertex, so each face has half a point already. Fractions carry over to the next face.
     wanted = np.maximum(samples * areas / areas.sum() - 0.5, 0)
-    chosen = np.repeat(np.arange(len(faces)), np.diff(np.cumsum(wanted).astype(np.int64), prepend=0))
+    totals = np.cumsum(wanted)
+    chosen = np.searchsorted(totals, np.arange(0.5, totals[-1]))  # (S,) faces
     weights = np.random.default_rng(0).dirichlet(np.ones(3), len(chosen))  # (S, 3), uniform over a triangle
 
     def blend(values: np.ndarray) -> np.ndarray:

@@ -20,11 +20,11 @@ def read(path: Path) -> Contents:
         dtype, remaining = header.build_dtype(), path.stat().st_size - file.tell()
         if header.data == Encoding.ASCII:
             records = np.loadtxt(file, dtype, ndmin=1)  # pypcd4 accepts only single spaces
+        elif header.data == Encoding.BINARY:
+            records = np.fromfile(file, dtype, min(header.points, remaining // dtype.itemsize))
         else:
-            if header.data != Encoding.BINARY:
-                packed, unpacked = struct.unpack("<II", file.read(8))
-                remaining = unpacked if packed <= remaining - 8 else 0
-            require_points(header.points, remaining // dtype.itemsize)
+            packed, unpacked = struct.unpack("<II", file.read(8))
+            require_points(header.points, unpacked // dtype.itemsize if packed <= remaining - 8 else 0)
             records = PointCloud.from_path(path).pc_data
     require_points(header.points, len(records))
 
@@ -37,9 +37,13 @@ def read(path: Path) -> Contents:
 
 
 def _read_header(file: BufferedReader) -> MetaData:
-    lines = []
+    """Versions before 0.7 differ only in what they may leave out."""
+    entries: dict[str, str] = {}
     for line in islice(file, 100):
-        lines.append(line.decode("latin-1").strip())
-        if lines[-1].startswith("DATA"):
-            return MetaData.parse_header(lines)
+        key, _, value = line.decode("latin-1").strip().partition(" ")
+        entries[key] = value
+        if key == "DATA" and entries.keys() >= {"FIELDS", "SIZE", "TYPE", "POINTS"}:
+            defaults = {"COUNT": "1 " * len(entries["FIELDS"].split()), "WIDTH": entries["POINTS"]}
+            entries = defaults | entries | {"VERSION": "0.7"}
+            return MetaData.parse_header([f"{key} {value}" for key, value in entries.items()])
     raise InputError("it has no complete PCD header")

@@ -1,0 +1,76 @@
+"""OBJ, OFF, STL and GLB. Trimesh is given the file's bytes alone, so it cannot follow a link to anything else."""
+
+import re
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import trimesh
+from trimesh.exchange.obj import load_obj
+
+from sparse_convonet.errors import InputError
+from sparse_convonet.io.contents import Contents, as_cloud
+
+
+def read(path: Path) -> Contents:
+    readers = {".obj": _read_obj, ".off": _read_off, ".stl": _read_stl, ".glb": _read_glb}
+    return readers[path.suffix.lower()](path.read_bytes())
+
+
+def _read_obj(data: bytes) -> Contents:
+    loaded = load_obj(_utf8(data), skip_materials=True, maintain_order=True)
+    if "vertices" in loaded:  # no faces; its normals belong to its vertices only if there is one for each
+        points, normals = loaded["vertices"], loaded.get("vertex_normals", np.empty(0))
+        return Contents(
+            as_cloud(points, normals if normals.shape == points.shape else None, loaded.get("vertex_colors"))
+        )
+    if not (groups := list(loaded["geometry"].values())):
+        return Contents.merge([])
+    whole = max(groups, key=lambda group: len(group["vertices"]))  # all of them index the file's one list of vertices
+    faces = np.concatenate([trimesh.geometry.triangulate_quads(group["faces"]).reshape(-1, 3) for group in groups])
+    return Contents(as_cloud(whole["vertices"], colours=whole.get("vertex_colors")), faces)
+
+
+def _read_off(data: bytes) -> Contents:
+    data = re.sub(rb"#.*", b"", data)
+    if not (header := re.search(rb"OFF\s*(\d+)\s+(\d+).*", data)):
+        raise InputError("it has no OFF header")
+    vertices, faces = map(int, header.groups())
+    if len(re.findall(rb"\S.*", data[header.end() :])) < vertices + faces:  # trimesh would make do with fewer faces
+        raise InputError(f"truncated or corrupt: the header promises {vertices:,} vertices and {faces:,} faces")
+    return _load(_utf8(data), "off")
+
+
+def _read_stl(data: bytes) -> Contents:
+    binary = len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
+    if not binary and b"endsolid" not in data.rstrip().rpartition(b"\n")[2].lower():
+        raise InputError("truncated, or not an STL file")
+    soup = _load(BytesIO(data) if binary else _utf8(data), "stl")
+    points, merged = np.unique(soup.vertices.points, axis=0, return_inverse=True)  # STL repeats them for each face
+    return Contents(as_cloud(points), merged.reshape(-1)[soup.faces])
+
+
+def _read_glb(data: bytes) -> Contents:
+    if not data.startswith(b"glTF") or len(data) < int.from_bytes(data[8:12], "little"):
+        raise InputError("truncated, or not a GLB file")
+    if re.search(rb'"KHR_draco_mesh_compression"|_meshopt_compression"', data):
+        raise InputError("its meshes are compressed: export it again without Draco or meshopt")
+    return _load(BytesIO(data), "glb")
+
+
+def _load(file: BytesIO, file_type: str) -> Contents:
+    """Every mesh and cloud of a scene, each where the scene puts it."""
+    scene = trimesh.load_scene(file, file_type, process=False, skip_materials=True)
+    return Contents.merge([_contents(part) for part in scene.dump() if hasattr(part, "vertices")])
+
+
+def _contents(part: Any) -> Contents:
+    coloured = getattr(part.visual, "kind", None) == "vertex" and len(part.visual.vertex_colors) == len(part.vertices)
+    vertices = as_cloud(part.vertices, colours=part.visual.vertex_colors[:, :3] if coloured else None)
+    return Contents(vertices, np.array(getattr(part, "faces", []), np.int64).reshape(-1, 3))
+
+
+def _utf8(data: bytes) -> BytesIO:
+    """Names and comments come in any encoding, and the geometry is ASCII."""
+    return BytesIO(data.decode("utf-8-sig", errors="replace").encode())
