@@ -1,0 +1,22 @@
+"""Voxel sets, sparse tensors and their layers. Topology lives in `Voxels`; an `Engine` does the arithmetic."""
+
+from .engine import Engine, EngineName, load_engine
+from .grid import Grid, Points
+from .layers import Conv, Residual
+from .tensor import SparseTensor, average, interpolate
+from .voxels import Voxels, voxelize
+
+__all__ = [
+    "Conv",
+    "Engine",
+    "EngineName",
+    "Grid",
+    "Points",
+    "Residual",
+    "SparseTensor",
+    "Voxels",
+    "average",
+    "interpolate",
+    "load_engine",
+    "voxelize",
+]

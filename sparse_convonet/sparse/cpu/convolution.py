@@ -1,0 +1,122 @@
+"""Sparse convolution: each tile of output voxels lists its pairs for one offset and multiplies them in place."""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..keys import STEPS
+from ..maps import kernel_map
+from ..tensor import SparseTensor
+from ..voxels import Voxels
+from .gemm import as_array, gemm, share_threads, widened
+
+TILE = 192  # output voxels whose rows stay in cache through all the offsets
+
+
+def convolve(x: SparseTensor, weight: Tensor, bias: Tensor, target: Voxels) -> Tensor:
+    return _Convolution.apply(x.features, weight, bias, x.voxels, target)
+
+
+def neighbours(voxels: Voxels) -> Tensor:
+    """(27, N) rows of each voxel's neighbours, or -1."""
+    share_threads()
+    return torch.from_numpy(_merge_neighbours(voxels.keys.numpy()))
+
+
+class _Convolution(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, source: Voxels, target: Voxels) -> Tensor:
+        table = kernel_map(source, target, neighbours)
+        if features.shape != (len(source), weight.shape[1]) or len(table) != len(weight):  # kernels check no bounds
+            raise ValueError(f"a weight of {weight.shape} does not fit features of {features.shape} on these voxels")
+        ctx.save_for_backward(features, weight)
+        ctx.source, ctx.target = source, target
+        return _apply(features, weight, bias, table)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        features, weight = ctx.saved_tensors
+        # The way back is a convolution too. Among the same voxels, each offset is undone by its opposite.
+        back = (weight.flip(0) if ctx.source is ctx.target else weight).mT
+        grad_features = _apply(grad, back, grad.new_zeros(back.shape[2]), kernel_map(ctx.target, ctx.source, neighbours))
+        table = kernel_map(ctx.source, ctx.target, neighbours).numpy()
+        grad_weight = _correlate(as_array(features), widened(grad), table, share_threads())
+        return grad_features, torch.from_numpy(grad_weight[..., : grad.shape[1]]), grad.sum(0), None, None
+
+
+def _apply(features: Tensor, weight: Tensor, bias: Tensor, table: Tensor) -> Tensor:
+    start = widened(bias)
+    out = np.empty((table.shape[1], len(start)), np.float32)
+    _convolve(out, as_array(features), widened(weight), start, table.numpy(), share_threads())
+    return torch.from_numpy(out[:, : len(bias)])
+
+
+@numba.njit(forceinline=True)
+def _list_pairs(
+    rows: np.ndarray, start: int, width_in: int, width_out: int, inputs: np.ndarray, outputs: np.ndarray
+) -> int:
+    """Write where the rows of one tile's pairs begin in the input and the output, and count them. No branches."""
+    count = 0
+    for row in range(start, min(start + TILE, len(rows))):
+        inputs[count], outputs[count] = rows[row] * width_in, row * width_out
+        count += rows[row] >= 0
+    return count
+
+
+@numba.njit(parallel=True, cache=True)
+def _convolve(
+    out: np.ndarray, features: np.ndarray, weight: np.ndarray, bias: np.ndarray, table: np.ndarray, threads: int
+) -> None:
+    offsets, width_in, width_out = weight.shape
+    for thread in numba.prange(threads):
+        inputs, outputs = np.empty(TILE, np.int64), np.empty(TILE, np.int64)
+        channels, weight_rows = _multiples(width_in, 1), _multiples(width_in, width_out)
+        for start in range(thread * TILE, len(out), threads * TILE):
+            for row in range(start, min(start + TILE, len(out))):
+                for channel in range(width_out):
+                    out[row, channel] = bias[channel]
+            for k in range(offsets):
+                pairs = _list_pairs(table[k], start, width_in, width_out, inputs, outputs)
+                gemm(out, outputs, features, inputs, channels, weight[k], weight_rows, pairs, width_in)
+
+
+@numba.njit(parallel=True, cache=True)
+def _correlate(features: np.ndarray, grad: np.ndarray, table: np.ndarray, threads: int) -> np.ndarray:
+    """The (K, C_in, C_out) gradient of the weight. Threads own offsets, so the sums do not depend on their number."""
+    width_in, width_out = features.shape[1], grad.shape[1]
+    out = np.zeros((len(table), width_in, width_out), np.float32)
+    for thread in numba.prange(threads):
+        inputs, outputs = np.empty(TILE, np.int64), np.empty(TILE, np.int64)
+        channels, weight_rows = _multiples(width_in, 1), _multiples(width_in, width_out)
+        for start in range(0, len(grad), TILE):
+            for k in range(thread, len(table), threads):
+                pairs = _list_pairs(table[k], start, width_in, width_out, inputs, outputs)
+                gemm(out[k], weight_rows, features, channels, inputs, grad, outputs, width_in, pairs)
+    return out
+
+
+@numba.njit
+def _multiples(count: int, step: int) -> np.ndarray:
+    return np.arange(0, count * step, step)
+
+
+@numba.njit(parallel=True, cache=True)
+def _merge_neighbours(keys: np.ndarray) -> np.ndarray:
+    """Sorted keys stay sorted when shifted, so one linear merge finds all three neighbours in a column along z."""
+    table = np.empty((27, len(keys)), np.int32)
+    for column in numba.prange(9):
+        step, cursor = (column // 3 - 1) * STEPS[0] + (column % 3 - 1) * STEPS[1] - 1, 0
+        for row in range(len(keys)):
+            lowest = keys[row] + step
+            while cursor < len(keys) and keys[cursor] < lowest:
+                cursor += 1
+            found = cursor
+            for dz in range(3):
+                present = keys[min(found, len(keys) - 1)] == lowest + dz
+                table[3 * column + dz, row] = found if present else -1
+                found += present
+    return table

@@ -1,0 +1,43 @@
+"""From the world's coordinates to voxel units, in which everything else works."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A voxel size and an origin near the data, so that float32 holds even georeferenced points."""
+
+    origin: Tensor  # (3,) float64
+    voxel_size: float
+
+    def to_voxels(self, points: Tensor) -> Tensor:
+        return ((points.double() - self.origin) / self.voxel_size).float()
+
+    def to_world(self, points: Tensor) -> Tensor:
+        return points.double() * self.voxel_size + self.origin
+
+
+@dataclass(frozen=True)
+class Points:
+    """Positions in voxel units from a batch of scenes."""
+
+    xyz: Tensor  # (N, 3) float32
+    batch: Tensor  # (N,) int64: the scene of each
+
+    @classmethod
+    def of(cls, *scenes: Tensor) -> Self:
+        batch = [torch.full((len(xyz),), index, device=xyz.device) for index, xyz in enumerate(scenes)]
+        return cls(torch.cat(scenes), torch.cat(batch))
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+    def __getitem__(self, rows: Tensor) -> Self:
+        return type(self)(self.xyz[rows], self.batch[rows])
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.xyz.to(device), self.batch.to(device))

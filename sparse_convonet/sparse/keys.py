@@ -1,0 +1,48 @@
+"""A voxel is one int64 that packs (batch, x, y, z), so sorting keys sorts voxels and adding to a key moves it."""
+
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor
+
+BITS = 18  # for each axis; the batch index has the remaining nine
+BIAS = 1 << (BITS - 1)
+REACH = BIAS - 1024  # the largest coordinate of a point, leaving room for sets to grow
+VOID = BIAS - 2  # no voxel lies this far out, so farther queries are clamped to it
+MAX_BATCH = 1 << (63 - 3 * BITS)
+STEPS = (1 << 2 * BITS, 1 << BITS, 1)  # what a step along x, y or z adds to a key
+
+CORNERS = torch.tensor(list(product((0, 1), repeat=3)))  # (8, 3), in the order of conv3d's weights
+AROUND = torch.tensor(list(product((-1, 0, 1), repeat=3)))  # (27, 3), likewise
+
+
+def shift(offsets: Tensor) -> Tensor:
+    """(..., 3) integer offsets to the (...) amounts that they add to a key."""
+    return offsets[..., 0] * STEPS[0] + offsets[..., 1] * STEPS[1] + offsets[..., 2]
+
+
+def pack(coords: Tensor, batch: Tensor | int = 0) -> Tensor:
+    """(..., 3) integer coordinates within `REACH`, and their batch indices, to (...) keys."""
+    return shift(coords) + ((batch << 3 * BITS) + BIAS * sum(STEPS))
+
+
+def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
+    """(N,) keys to (N, 3) coordinates and (N,) batch indices."""
+    fields = torch.stack([keys >> 2 * BITS, keys >> BITS, keys], dim=-1)
+    return (fields & (2 * BIAS - 1)) - BIAS, keys >> 3 * BITS
+
+
+def distinct(keys: Tensor) -> Tensor:
+    """The sorted (N,) distinct values among keys of any shape."""
+    keys = keys.flatten()
+    ordered = torch.from_numpy(np.sort(keys.numpy())) if keys.is_cpu else keys.sort().values  # numpy's sort is SIMD
+    return ordered.unique_consecutive()
+
+
+def find(keys: Tensor, wanted: Tensor) -> Tensor:
+    """The row of each wanted key among the sorted (N,) `keys`, or -1."""
+    if not len(keys):
+        return torch.full_like(wanted, -1)
+    rows = torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)
+    return rows.masked_fill_(keys[rows] != wanted, -1)

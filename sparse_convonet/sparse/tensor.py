@@ -1,0 +1,45 @@
+"""Features on a set of voxels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .grid import Points
+from .voxels import Voxels
+
+
+@dataclass(frozen=True)
+class SparseTensor:
+    voxels: Voxels
+    features: Tensor  # (len(voxels), C)
+
+    def with_features(self, features: Tensor) -> "SparseTensor":
+        return SparseTensor(self.voxels, features)
+
+    def relu(self) -> "SparseTensor":
+        return self.with_features(self.features.relu())
+
+    def on(self, voxels: Voxels) -> "SparseTensor":
+        """The same volume on other voxels of the same size: missing ones are pruned, new ones are zero."""
+        if voxels is self.voxels:
+            return self
+        return SparseTensor(voxels, take(self.features, self.voxels.find(voxels.keys)))
+
+
+def take(features: Tensor, rows: Tensor) -> Tensor:
+    """The (M,) rows of (N, C) features, where row -1 is zero."""
+    padded = torch.cat([features.new_zeros(1, features.shape[1]), features])
+    return padded.index_select(0, rows + 1)
+
+
+def average(features: Tensor, rows: Tensor, size: int) -> Tensor:
+    """(size, C) means of the (N, C) features that share a row; zero where there are none."""
+    counts = torch.bincount(rows, minlength=size).clamp_(min=1)
+    return features.new_zeros(size, features.shape[1]).index_add_(0, rows, features) / counts[:, None]
+
+
+def interpolate(volumes: Sequence[SparseTensor], points: Points) -> Tensor:
+    """The (M, C) sum of the volumes' trilinear samples, which is continuous and defined everywhere."""
+    return volumes[0].voxels.engine.interpolate(volumes, points)
