@@ -1,6 +1,6 @@
 """One 3x3x3 layer on about 150,000 surface voxels, kernel map cached, beside spconv's CPU build.
 
-    pip install spconv && python benchmarks/convolution.py
+pip install spconv && python benchmarks/convolution.py
 """
 
 import timeit

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from sparse_convonet.errors import InputError
-from sparse_convonet.io.cloud import Cloud
-from sparse_convonet.io.contents import as_cloud
+from ..errors import InputError
+from .cloud import Cloud
+from .contents import as_cloud
 
 UNIT = re.compile(r"\s*[(\[][^)\]]*[)\]]")  # as in "X (m)" and "X[m]"
 

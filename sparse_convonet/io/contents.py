@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sparse_convonet.errors import InputError
-from sparse_convonet.io.cloud import Cloud
+from ..errors import InputError
+from .cloud import Cloud
 
 
 @dataclass(frozen=True, eq=False)

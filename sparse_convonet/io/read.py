@@ -6,10 +6,10 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any
 
-from sparse_convonet.errors import InputError
-from sparse_convonet.io.cloud import Cloud
-from sparse_convonet.io.contents import Contents
-from sparse_convonet.io.sampling import sample_surface
+from ..errors import InputError
+from .cloud import Cloud
+from .contents import Contents
+from .sampling import sample_surface
 
 FORMATS = {  # modules of `formats`, and the extensions that each one reads
     "ply": (".ply",),

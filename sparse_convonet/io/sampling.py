@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_convonet.io.cloud import Cloud
+from .cloud import Cloud
 
 
 def sample_surface(vertices: Cloud, faces: np.ndarray, samples: int) -> Cloud:

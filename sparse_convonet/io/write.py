@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, BinaryIO, Literal
 
 import numpy as np
 
-from sparse_convonet.atomic import atomic_path
-from sparse_convonet.errors import InputError
+from ..atomic import atomic_path
+from ..errors import InputError
 
 if TYPE_CHECKING:
     from trimesh import Trimesh

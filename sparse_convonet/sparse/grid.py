@@ -20,6 +20,9 @@ class Grid:
     def to_world(self, points: Tensor) -> Tensor:
         return points.double() * self.voxel_size + self.origin
 
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.origin.to(device), self.voxel_size)
+
 
 @dataclass(frozen=True)
 class Points:

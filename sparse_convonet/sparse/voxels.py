@@ -19,7 +19,7 @@ Cell = tuple[float, ...]  # a voxel's three sides, in the units of `Points`
 
 @dataclass(frozen=True, eq=False)
 class Voxels:
-    """Voxel (i, j, k) spans (i, j, k) * cell to (i + 1, j + 1, k + 1) * cell. Row n of any features belongs to key n."""
+    """Voxel (i, j, k) spans (i, j, k) * cell to (i + 1, j + 1, k + 1) * cell. Features have a row for each key."""
 
     keys: Tensor  # (N,) int64, sorted and distinct
     cell: Cell

@@ -49,7 +49,9 @@ def test_fused_convolution_matches_reference(kind, seed, count, c_in, c_out, off
     torch.manual_seed(seed)
     source, target = voxel_pair(kind, count, offset)
     inputs = features, weight, bias = leaves((len(source), c_in), (27 if source is target else 8, c_in, c_out), c_out)
-    ours, theirs = (engine.convolve(SparseTensor(source, features), weight, bias, target) for engine in (cpu, reference))
+    ours, theirs = (
+        engine.convolve(SparseTensor(source, features), weight, bias, target) for engine in (cpu, reference)
+    )
     assert_same_with_gradients(ours, theirs, inputs)
 
 

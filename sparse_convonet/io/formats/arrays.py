@@ -6,10 +6,10 @@ import numpy as np
 from numpy.lib.format import open_memmap
 from numpy.lib.npyio import NpzFile
 
-from sparse_convonet.errors import InputError
-from sparse_convonet.io.cloud import Cloud
-from sparse_convonet.io.columns import fields, from_named, from_unnamed
-from sparse_convonet.io.contents import Contents, as_cloud
+from ...errors import InputError
+from ..cloud import Cloud
+from ..columns import fields, from_named, from_unnamed
+from ..contents import Contents, as_cloud
 
 KEYS = {
     "points": ("points", "xyz", "vertices"),

@@ -7,9 +7,9 @@ from pye57 import E57, ScanHeader, libe57
 from pye57.utils import convert_spherical_to_cartesian
 from scipy.spatial.transform import Rotation
 
-from sparse_convonet.errors import InputError
-from sparse_convonet.io.cloud import Cloud
-from sparse_convonet.io.contents import Contents, as_cloud, require_points
+from ...errors import InputError
+from ..cloud import Cloud
+from ..contents import Contents, as_cloud, require_points
 
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")

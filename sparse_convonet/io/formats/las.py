@@ -6,9 +6,9 @@ from pathlib import Path
 import laspy
 import numpy as np
 
-from sparse_convonet.errors import InputError
-from sparse_convonet.io.columns import find_columns, from_named
-from sparse_convonet.io.contents import Contents, require_points
+from ...errors import InputError
+from ..columns import find_columns, from_named
+from ..contents import Contents, require_points
 
 CHUNK = 1 << 20  # points at a time, so that memory follows what the file holds and not what its header claims
 

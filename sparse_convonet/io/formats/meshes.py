@@ -9,8 +9,8 @@ import numpy as np
 import trimesh
 from trimesh.exchange.obj import load_obj
 
-from sparse_convonet.errors import InputError
-from sparse_convonet.io.contents import Contents, as_cloud
+from ...errors import InputError
+from ..contents import Contents, as_cloud
 
 
 def read(path: Path) -> Contents:

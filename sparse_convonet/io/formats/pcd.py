@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from pypcd4 import Encoding, MetaData, PointCloud
 
-from sparse_convonet.errors import InputError
-from sparse_convonet.io.columns import fields, from_named
-from sparse_convonet.io.contents import Contents, require_points
+from ...errors import InputError
+from ..columns import fields, from_named
+from ..contents import Contents, require_points
 
 
 def read(path: Path) -> Contents:

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from plyfile import PlyData, PlyElementParseError
 
-from sparse_convonet.errors import InputError
-from sparse_convonet.io.columns import fields, from_named
-from sparse_convonet.io.contents import Contents, require_points
+from ...errors import InputError
+from ..columns import fields, from_named
+from ..contents import Contents, require_points
 
 INDEX_NAMES = ("vertex_indices", "vertex_index")
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sparse_convonet.errors import InputError
-from sparse_convonet.io.columns import UNIT, find_columns, from_named, from_unnamed
-from sparse_convonet.io.contents import Contents, require_points
+from ...errors import InputError
+from ..columns import UNIT, find_columns, from_named, from_unnamed
+from ..contents import Contents, require_points
 
 DELIMITERS = (";", "\t", "|", ",", None)  # None is any run of white space; a comma that loses is a decimal comma
 COMMENTS = ("#", "//")

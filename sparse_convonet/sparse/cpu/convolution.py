@@ -42,7 +42,9 @@ class _Convolution(torch.autograd.Function):
         features, weight = ctx.saved_tensors
         # The way back is a convolution too. Among the same voxels, each offset is undone by its opposite.
         back = (weight.flip(0) if ctx.source is ctx.target else weight).mT
-        grad_features = _apply(grad, back, grad.new_zeros(back.shape[2]), kernel_map(ctx.target, ctx.source, neighbours))
+        grad_features = _apply(
+            grad, back, grad.new_zeros(back.shape[2]), kernel_map(ctx.target, ctx.source, neighbours)
+        )
         table = kernel_map(ctx.source, ctx.target, neighbours).numpy()
         grad_weight = _correlate(as_array(features), widened(grad), table, share_threads())
         return grad_features, torch.from_numpy(grad_weight[..., : grad.shape[1]]), grad.sum(0), None, None
@@ -71,11 +73,11 @@ def _list_pairs(
 def _convolve(
     out: np.ndarray, features: np.ndarray, weight: np.ndarray, bias: np.ndarray, table: np.ndarray, threads: int
 ) -> None:
-    offsets, width_in, width_out = weight.shape
+    (offsets, width_in, width_out), tiles = weight.shape, (len(out) + TILE - 1) // TILE
     for thread in numba.prange(threads):
         inputs, outputs = np.empty(TILE, np.int64), np.empty(TILE, np.int64)
         channels, weight_rows = _multiples(width_in, 1), _multiples(width_in, width_out)
-        for start in range(thread * TILE, len(out), threads * TILE):
+        for start in range(thread * tiles // threads * TILE, (thread + 1) * tiles // threads * TILE, TILE):
             for row in range(start, min(start + TILE, len(out))):
                 for channel in range(width_out):
                     out[row, channel] = bias[channel]

@@ -100,7 +100,11 @@ def _transfer(
         sample, zero = np.empty(1, np.int64), np.empty(1, np.int64)
         previous, present, zero[0] = -1, 0, 0
         for i in range(thread * len(xyz) // threads, (thread + 1) * len(xyz) // threads):
-            (x, u), (y, v), (z, w) = _split(xyz[i, 0] / cell[0]), _split(xyz[i, 1] / cell[1]), _split(xyz[i, 2] / cell[2])
+            (x, u), (y, v), (z, w) = (
+                _split(xyz[i, 0] / cell[0]),
+                _split(xyz[i, 1] / cell[1]),
+                _split(xyz[i, 2] / cell[2]),
+            )
             key = (batch[i] << 3 * BITS) + x * STEPS[0] + y * STEPS[1] + z
             if key != previous:
                 previous, present = key, 0
