@@ -1,0 +1,41 @@
+"""What every model makes of a scan."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import overload
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from ..errors import InputError
+from ..sparse import Grid
+
+CHUNK = 32_768  # queries at a time, so that the decoder works in cache
+
+
+@dataclass(frozen=True)
+class Field:
+    """A continuous occupancy field."""
+
+    grid: Grid
+    points: Tensor  # (N, 3) in voxel units: the scan, near which the surface lies
+    decode: Callable[[Tensor], Tensor]  # (M, 3) in voxel units to (M, 2) logits: occupied, and seen by the scanner
+
+    def logits(self, xyz: Tensor) -> Tensor:
+        """`decode` for any number of queries."""
+        return torch.cat([self.decode(chunk) for chunk in xyz.split(CHUNK)])
+
+    @overload
+    def occupancy(self, queries: Tensor) -> Tensor: ...  # type: ignore[overload-overlap]
+    @overload
+    def occupancy(self, queries: ArrayLike) -> np.ndarray: ...
+    def occupancy(self, queries: Tensor | ArrayLike) -> Tensor | np.ndarray:
+        """(...) probabilities at (..., 3) places in the scan's coordinates: a tensor for a tensor, else an array."""
+        if not isinstance(queries, Tensor):
+            return self.occupancy(torch.from_numpy(np.array(queries, float, order="C"))).numpy()
+        if queries.shape[-1:] != (3,) or queries.isnan().any():
+            raise InputError(f"queries must be numbers of shape (M, 3); these have shape {tuple(queries.shape)}")
+        logits = self.logits(self.grid.to_voxels(queries.reshape(-1, 3).to(self.points.device)))
+        return logits[:, 0].sigmoid().reshape(queries.shape[:-1]).to(queries.device)

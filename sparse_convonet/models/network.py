@@ -1,0 +1,84 @@
+"""The sparse Convolutional Occupancy Network. It works in voxel units and never sees an absolute coordinate."""
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from ..sparse import Engine, EngineName, Points, SparseTensor, interpolate, load_engine
+from .batch import Batch
+from .compass import Compass
+from .config import ModelConfig
+from .field import Field
+from .planes import Planes
+from .pointnet import PointNet
+from .preparation import PreparedScan, prepare
+from .volume import Growth, Volume
+
+SHARPNESS = 4.0  # logits climb by about eight across a voxel, which features of unit size could not give
+
+
+class SparseConvONet(nn.Module):
+    def __init__(self, config: ModelConfig, engine: EngineName = "native") -> None:
+        super().__init__()
+        self.config, self.engine_name = config, engine
+        width, channels = config.width, config.volume[0] if config.volume else config.width
+        self.compass = Compass(config.compass, config.compass_cell)
+        self.pointnet = PointNet(2, channels)
+        self.volume = Volume(config.volume, width) if config.volume else None
+        self.planes = Planes(channels, config.planes, width, config.plane_pixel) if config.planes else None
+        self.decoder = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(True), nn.Linear(width, width), nn.ReLU(True), nn.Linear(width, 2)
+        )
+        for layer in self.decoder[:-1:2]:
+            nn.init.kaiming_normal_(layer.weight)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def engine(self) -> Engine:
+        return load_engine(self.engine_name, self.device)
+
+    def forward(
+        self, points: Points, directions: Tensor, guesses: Tensor, guide: Points | None = None
+    ) -> tuple[list[SparseTensor], list[Growth]]:
+        """The feature volumes of a scan. The compass's (N, 3) guesses stand in where the (N, 3) directions are zero."""
+        x, _ = self.pointnet(points, self.engine, directions, guesses * ~directions.any(1, keepdim=True))
+        volumes, growth = self.volume(x, guide) if self.volume else ([], [])
+        return volumes + (self.planes(x) if self.planes else []), growth
+
+    def decode(self, volumes: list[SparseTensor], queries: Points) -> Tensor:
+        """(M, 2) logits: occupied, and on a surface that the scanner saw."""
+        return SHARPNESS * self.decoder(interpolate(volumes, queries))
+
+    @torch.no_grad()
+    def encode(self, points: ArrayLike, directions: ArrayLike | None = None, voxel_size: float | None = None) -> Field:
+        """The field of (N, 3) points in any units and pose. `directions` are normals, or point to the sensor."""
+        return self.encode_prepared(prepare(points, directions, voxel_size))
+
+    @torch.no_grad()
+    def encode_prepared(self, scan: PreparedScan) -> Field:
+        points = Points.of(scan.points.to(self.device))
+        volumes, _ = self(points, scan.directions.to(self.device), self.compass(points, self.engine))
+
+        def decode(xyz: Tensor) -> Tensor:
+            with torch.set_grad_enabled(xyz.requires_grad):
+                return self.decode(volumes, Points.of(xyz))
+
+        return Field(scan.grid.to(self.device), points.xyz, decode)
+
+    def losses(self, batch: Batch, guided: bool = False) -> dict[str, Tensor]:
+        """The terms to minimise. While `guided`, the band follows the true surface instead of its own predictions."""
+        guesses, focus = self.compass(batch.points, self.engine), batch.focus
+        guide = batch.surface if guided else None
+        volumes, growth = self(batch.points[focus], batch.directions[focus], guesses.detach()[focus], guide)
+        logits = self.decode(volumes, batch.queries)
+        occupancy, seen = binary_cross_entropy_with_logits(logits, batch.labels, reduction="none").mean(0)
+        return {
+            "occupancy": occupancy,
+            "seen": 0.25 * seen,
+            "band": 0.05 * sum((level.loss(batch.surface) for level in growth), logits.new_zeros(())),
+            "compass": 0.5 * (guesses - batch.normals).square().mean(),
+        }

@@ -1,0 +1,66 @@
+"""Dense xy, xz and yz feature planes.
+
+One projection of a whole building would mix its rooms and storeys. So space is cut into cubes, and each cube that
+holds points gets three planes of its own. A pixel is then a voxel as deep as its cube, and queries read pixels as
+they read any other voxels: bilinearly within a plane, and fading into the next cube's plane without a seam.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from ..sparse import SparseTensor, Voxels, average, keys, voxelize
+
+RESOLUTION = 32  # pixels along a cube's side
+
+
+class Planes(nn.Module):
+    def __init__(self, channels_in: int, channels: Sequence[int], width: int, pixel: int) -> None:
+        super().__init__()
+        self.pixel = pixel
+        self.embed = nn.Linear(channels_in, channels[0])
+        self.unet = UNet2d(channels)
+        self.read = nn.Linear(channels[0], width, bias=False)
+
+    def forward(self, x: SparseTensor) -> list[SparseTensor]:
+        centres, features = x.voxels.centres, self.embed(x.features)
+        cubes, _ = voxelize(centres, x.voxels.engine, (self.pixel * RESOLUTION,) * 3)
+        planes, orders, images = [], [], []
+        for axis in range(3):
+            shape = torch.tensor([1 if a == axis else RESOLUTION for a in range(3)], device=features.device)
+            cell = self.pixel * RESOLUTION // shape
+            ordered, order = _pixel_keys(cubes, shape).sort()
+            pixels = Voxels(ordered, tuple(cell.tolist()), cubes.engine)
+            rows = pixels.find(keys.pack((centres.xyz / cell).floor().long(), centres.batch))
+            planes.append(pixels)
+            orders.append(order)
+            images.append(average(features, order[rows], len(pixels)))
+
+        stack = torch.cat(images).view(-1, RESOLUTION, RESOLUTION, features.shape[1])
+        outputs = self.read(self.unet(stack.movedim(3, 1)).movedim(1, 3)).flatten(0, 2).chunk(3)
+        return [SparseTensor(p, out.index_select(0, o)) for p, o, out in zip(planes, orders, outputs, strict=True)]
+
+
+def _pixel_keys(cubes: Voxels, shape: Tensor) -> Tensor:
+    """The (len(cubes) * RESOLUTION**2,) keys of one plane's pixels, image after image."""
+    coords, batch = keys.unpack(cubes.keys)
+    within = torch.cartesian_prod(*(torch.arange(count, device=shape.device) for count in shape.tolist()))
+    return (keys.pack(coords * shape, batch)[:, None] + keys.shift(within)).flatten()
+
+
+class UNet2d(nn.Module):
+    def __init__(self, channels: Sequence[int]) -> None:
+        super().__init__()
+        self.encoders = nn.ModuleList(nn.Conv2d(level, level, 3, padding=1) for level in channels)
+        self.decoders = nn.ModuleList(nn.Conv2d(level, level, 3, padding=1) for level in channels)
+        self.downs = nn.ModuleList(nn.Conv2d(fine, coarse, 2, stride=2) for fine, coarse in pairwise(channels))
+        self.ups = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, stride=2) for fine, coarse in pairwise(channels))
+
+    def forward(self, x: Tensor, level: int = 0) -> Tensor:
+        """(B, C, H, W) to the same shape."""
+        x = x + self.encoders[level](x.relu())
+        if level < len(self.downs):
+            x = x + self.ups[level](self(self.downs[level](x), level + 1))
+        return x + self.decoders[level](x.relu())
