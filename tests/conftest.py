@@ -1,7 +1,13 @@
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import settings
+
+from sparse_convonet.data.solids import Scene, block, rod
+
+ROOM = np.array([3.6, 3.0, 2.4])
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -13,3 +19,34 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the real scans in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_settings():
+    """Overrides for a model and data small enough to train in a test."""
+    model = ["model.width=16", "model.volume=[16, 16, 16]", "model.planes=[4, 4]", "model.compass=[16, 16]"]
+    data = ["data.rays=30000", "data.crop_voxels=300", "data.queries=500", "data.scans_in_memory=3"]
+    return [*model, *data, "training.validation_batches=2"]
+
+
+@pytest.fixture(scope="session")
+def room():
+    """A small sealed room with a cupboard and a table, which no generator made: its scene and a noisy scan."""
+    shell = [
+        block(np.where(np.arange(3) == axis, side, -0.2), np.where(np.arange(3) == axis, side + 0.2, ROOM + 0.2))
+        for axis in range(3)
+        for side in (-0.2, ROOM[axis])
+    ]
+    legs = [rod((x, y, 0), (x, y, 0.7), 0.05) for x in (2.1, 2.9) for y in (0.5, 1.1)]
+    scene = Scene([*shell, *legs, block((2, 0.4, 0.7), (3, 1.2, 0.74)), block((0.5, 1.6, 0), (1.5, 2.4, 0.9))])
+    rng = np.random.default_rng(0)
+    eyes = rng.uniform((0.2, 0.2, 1.1), (3.4, 2.8, 2), (30, 3))
+    hits = []
+    for eye in eyes:
+        rays = rng.normal(size=(2000, 3))
+        rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+        depths, normals = scene.cast(eye, rays)
+        hits.append((eye + depths[:, None] * rays, normals))
+    surface, normals = np.concatenate(hits, axis=1)
+    points = surface + rng.normal(0, 0.006, surface.shape)
+    return SimpleNamespace(scene=scene, size=ROOM, surface=surface, normals=normals, points=points)

@@ -1,0 +1,128 @@
+"""Random furnished rooms, in metres, with z up and the floor at z = 0."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from .furniture import ROUND, cabinet, random_piece, sculpture, shelves
+from .solids import Scene, Shape, block, bounds, join, moved, part, rod
+
+
+@dataclass(frozen=True)
+class Room:
+    scene: Scene
+    size: np.ndarray  # (3,) of the interior, which starts at the origin
+    viewpoints: np.ndarray  # (V, 3) places in the air from which to scan it
+
+
+def generate_room(rng: Generator) -> Room:
+    """One room or a few joined by doorways, from bare to crowded."""
+    size = rng.uniform((2.5, 2.5, 2.3), (rng.choice([7, 11]), 7, 3.4))
+    shapes, taken = _shell(rng, size)
+    for _ in range(int(size[0] * size[1] * rng.choice([0, 0.4, 0.9, 1.5], p=[0.04, 0.2, 0.46, 0.3]))):
+        shapes += _place(rng, random_piece(rng), size, taken)
+    scene = Scene(shapes)
+    spots = rng.uniform((0.3, 0.3, 0.7), (size[0] - 0.3, size[1] - 0.3, 2.0), (300, 3))
+    return Room(scene, size, spots[scene.occupancy(spots, softness=0.05) < 0.02])
+
+
+def generate_object(rng: Generator) -> Room:
+    """A lone piece, seen from all around."""
+    ball = part((0, 0, 0), rng.uniform(0.5, 1.5, 3) ** rng.integers(2), rng.choice([0, ROUND]), rng.choice([0, ROUND]))
+    piece = ball if rng.random() < 0.25 else random_piece(rng)
+    low, high = bounds(piece)
+    around = rng.normal(size=(60, 3))
+    around *= np.linalg.norm(high - low) / np.linalg.norm(around, axis=1, keepdims=True)
+    return Room(Scene([moved(piece, -low)]), high - low, (high - low) / 2 + around)
+
+
+def _shell(rng: Generator, size: np.ndarray) -> tuple[list[Shape], list[np.ndarray]]:
+    """Floor, ceiling, walls and what is fixed to them, and the (2, 2) footprints that furniture must avoid."""
+    (x, y, z), thick = size, rng.uniform(0.12, 0.22)
+    shapes = [block((-thick, -thick, -thick), (x + thick, y + thick, 0))]
+    if rng.random() < 0.85:
+        shapes.append(block((-thick, -thick, z), (x + thick, y + thick, z + thick)))
+        for spot in rng.uniform(0, size, (rng.integers(4), 3)) * (1, 1, 0):
+            drop, side = rng.uniform(0.03, 0.6), rng.uniform(0.2, 0.6)
+            shade = part((0, 0, z - drop), (side, side, 0.15), rng.choice([0, ROUND]), taper=rng.uniform(0, 0.6))
+            beam = block((-side / 2, -spot[1], z - drop / 2), (side / 2, y - spot[1], z))
+            shapes.append(
+                moved(join(shade, rod((0, 0, z - drop), (0, 0, z), 0.02)) if rng.random() < 0.6 else beam, spot)
+            )
+    for turns, (start, length) in enumerate([((0, y, 0), x), ((0, 0, 0), y), ((x, 0, 0), x), ((x, y, 0), y)]):
+        pieces = _wall(rng, length, z, thick, openings=rng.choice(3, p=[0.5, 0.35, 0.15])) + _hangings(rng, length, z)
+        shapes += [moved(piece, start, turns * np.pi / 2) for piece in pieces]
+
+    inner = []
+    for across in np.linspace(0, x, 2 + rng.integers(x // 3 + (x < 3)))[1:-1]:  # partitions, seen from both sides
+        wall = join(*_wall(rng, y * rng.choice([1, rng.uniform(0.3, 0.8)]), z, rng.uniform(0.06, 0.2), openings=1))
+        inner.append(moved(wall, (across + rng.uniform(-0.5, 0.5), 0, 0), np.pi / 2))
+    if rng.random() < 0.3:  # a corner cut off, square or askew
+        inner.append(
+            moved(part((0, 0, z / 2), (*size[:2] * rng.uniform(0.2, 0.7, 2), z)), (0, y, 0), rng.choice([0, 0, 0.6]))
+        )
+    if rng.random() < 0.2:
+        foot = rng.uniform(0, size) * (1, 1, 0)
+        inner.append(rod(foot, foot + size * (0, 0, 1), rng.uniform(0.15, 0.5), corner=rng.choice([0, ROUND])))
+    return shapes + inner, [bounds(shape)[:, :2] for shape in inner]
+
+
+def _wall(rng: Generator, length: float, height: float, thick: float, openings: int) -> list[Shape]:
+    """A wall along +x whose inner face is y = 0, with doors and windows, open or shut."""
+    parts, reached = [], -thick
+    for slot in range(openings if length > 1.4 * openings else 0):
+        room, is_door = length / openings, rng.random() < 0.6
+        width = min(rng.uniform(0.7, 1.0 if is_door else 2.0), room - 0.3)
+        left = slot * room + rng.uniform(0.1, room - width - 0.1)
+        right, sill, lintel = left + width, 0 if is_door else rng.uniform(0.5, 1.1), rng.uniform(1.9, 2.2)
+        parts += [block((reached, 0, 0), (left, thick, height)), block((left, 0, lintel), (right, thick, height))]
+        if not is_door:
+            parts.append(block((left, -rng.choice([0, 0.04]), 0), (right, thick, sill)))
+            parts += [
+                rod((x, thick / 2, sill), (x, thick / 2, lintel), 0.05)
+                for x in np.linspace(left, right, rng.integers(2, 5))
+            ]
+        if rng.random() < 0.6:
+            leaf, swing = block((0, 0, sill), (width, 0.04, lintel)), rng.choice([0, rng.uniform(0, 2)]) * is_door
+            parts.append(moved(leaf, (left, rng.uniform(0, thick - 0.04), 0), -swing))
+        reached = right
+    parts.append(block((reached, 0, 0), (length + thick, thick, height)))
+    if not openings and rng.random() < 0.4:  # a skirting board
+        parts.append(block((0, -0.015, 0), (length, 0.01, rng.uniform(0.05, 0.15))))
+    return [join(*parts)]
+
+
+def _hangings(rng: Generator, length: float, height: float) -> list[Shape]:
+    """Pictures, cupboards, boards and curtains on the inner face of a wall."""
+    shapes = []
+    for x in rng.uniform(0.5, length - 0.5, rng.choice([0, rng.integers(4)])):
+        kind, width, level = rng.random(), rng.uniform(0.3, 1.2), rng.uniform(0.6, 1.8)
+        if kind < 0.45:
+            shape = part((0, 0, level), (width, rng.uniform(0.015, 0.12), rng.uniform(0.3, 1)))
+        elif kind < 0.6:
+            shape = part((0, 0, level), (width, rng.uniform(0.15, 0.35), rng.uniform(0.02, 0.05)))
+        elif kind < 0.75:
+            fold = rng.uniform(0.06, 0.16)
+            pleats = [((i * fold * 0.8, rng.normal(0, fold / 4), 0)) for i in range(int(width / fold))]
+            shape = moved(join(*(moved(rod((0, 0, 0.2), (0, 0, height - 0.1), fold, corner=ROUND), p) for p in pleats)))
+        else:
+            shape = moved((cabinet, shelves, sculpture)[rng.integers(3)](rng), (0, 0, level))
+        shapes.append(moved(shape, (x, -bounds(shape)[1, 1], 0)))
+    return shapes
+
+
+def _place(rng: Generator, piece: Shape, size: np.ndarray, taken: list[np.ndarray]) -> list[Shape]:
+    """The piece on a free spot of floor, which is then taken; nothing if there is none."""
+    turns, style = rng.integers(4), rng.random()
+    piece = moved(piece, yaw=turns * np.pi / 2 if style < 0.65 else rng.uniform(0, 7))
+    low, high = bounds(piece)[:, :2]
+    slack, others = size[:2] - (high - low), np.reshape(taken, (-1, 2, 2))
+    for corner in rng.random((20 * int(slack.min() > 0), 2)) * slack:
+        if style < 0.4:  # with its back to a wall
+            axis = 1 - turns % 2
+            corner[axis] = abs(slack[axis] * (turns in (0, 3)) - rng.uniform(0, 0.08))
+        if not ((corner + 0.05 < others[:, 1]) & (corner + high - low - 0.05 > others[:, 0])).all(1).any():
+            taken.append(np.stack([corner, corner + high - low]))
+            return [moved(piece, (*corner - low, 0))]
+    return []
