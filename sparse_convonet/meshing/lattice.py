@@ -1,0 +1,74 @@
+"""Samples of a field at voxel centres, each taken once and only when asked for."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from ..sparse import keys
+
+Logits = Callable[[Tensor], Tensor]  # (M, 3) in voxel units to (M, 2): occupied, and seen
+DOUBT = -3.0  # air with a logit above this may be beside a part too thin for the lattice
+
+
+class KeyedRows:
+    """A growing map from keys to rows. It keeps a few sorted runs, so that adding a little costs little."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self.runs: list[tuple[Tensor, Tensor]] = []
+
+    def get(self, wanted: Tensor) -> tuple[Tensor, Tensor]:
+        """(N, width) rows for (N,) keys, and the indices of the keys that are missing."""
+        rows = torch.empty(len(wanted), self.width, device=wanted.device)
+        missing = torch.arange(len(wanted), device=wanted.device)
+        for run_keys, run_rows in self.runs:
+            found = keys.find(run_keys, wanted[missing])
+            present = found >= 0
+            rows[missing[present]], missing = run_rows[found[present]], missing[~present]
+        return rows, missing
+
+    def add(self, new_keys: Tensor, rows: Tensor) -> None:
+        """The keys must be sorted and new."""
+        while self.runs and len(self.runs[-1][0]) <= 2 * len(new_keys):
+            old_keys, old_rows = self.runs.pop()
+            new_keys, order = torch.cat([old_keys, new_keys]).sort()
+            rows = torch.cat([old_rows, rows]).index_select(0, order)
+        self.runs.append((new_keys, rows))
+
+
+class Lattice:
+    """Node (i, j, k) is the centre of that voxel, and cell (i, j, k) is the cube that has it as its lowest corner."""
+
+    def __init__(self, logits: Logits, refinements: int) -> None:
+        self.logits, self.refinements = logits, refinements
+        self._known = KeyedRows(5)
+
+    def samples(self, nodes: Tensor) -> Tensor:
+        """(N, 5) logits and position for (N,) sorted, distinct node keys."""
+        samples, missing = self._known.get(nodes)
+        samples[missing] = fresh = self._sample(keys.unpack(nodes[missing])[0] + 0.5)
+        self._known.add(nodes[missing], fresh)
+        return samples
+
+    def corners(self, cells: Tensor, size: int = 1) -> Tensor:
+        """(N, 8, 2) logits at the corners of (N,) cells, `size` voxels wide."""
+        corners = cells + size * keys.shift(keys.CORNERS).to(cells.device)[:, None]
+        nodes = keys.distinct(corners)
+        return self.samples(nodes)[:, :2][torch.searchsorted(nodes, corners).T]
+
+    def _sample(self, xyz: Tensor) -> Tensor:
+        """A node in doubt looks in its voxel's octants, then in the best one's, and moves to any solid that it finds.
+
+        So thin parts are kept, while cells stay cubes that join without cracks, and walls get no extra triangles.
+        """
+        samples = torch.cat([self.logits(xyz), xyz], dim=1)
+        rows, best = torch.arange(len(xyz), device=xyz.device), samples
+        for depth in range(self.refinements):
+            doubtful = (best[:, 0] <= 0) & (best[:, 0] > DOUBT / 2**depth)
+            rows = rows[doubtful]
+            octants = best[doubtful, None, 2:] + (keys.CORNERS.to(xyz.device) - 0.5) / 2 ** (depth + 1)
+            finer = torch.cat([self.logits(octants.flatten(0, 1)).view(-1, 8, 2), octants], dim=2)
+            best = finer[torch.arange(len(rows), device=xyz.device), finer[..., 0].argmax(1)]
+            samples[rows[best[:, 0] > 0]] = best[best[:, 0] > 0]
+        return samples

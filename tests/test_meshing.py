@@ -1,0 +1,128 @@
+"""Meshes of fields whose surfaces are known."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage.measure import marching_cubes
+from torch.nn.functional import grid_sample, normalize
+from trimesh import Trimesh
+from trimesh.graph import connected_component_labels
+
+from sparse_convonet.meshing import closed_solid, extract_surface, seen_sheet
+from sparse_convonet.meshing.finishing import WALL
+from sparse_convonet.models import Field
+from sparse_convonet.sparse import Grid
+
+
+def logits_of(depth, seen=lambda xyz: torch.ones(len(xyz))):
+    """`depth` is positive inside. The logits saturate, as a network's do, so interpolating them is not exact."""
+    return lambda xyz: torch.stack([8 * depth(xyz).tanh(), 8 * seen(xyz)], dim=1)
+
+
+def field_of(points, *functions):
+    return Field(Grid(torch.zeros(3, dtype=torch.float64), 1.0), points, logits_of(*functions))
+
+
+def as_mesh(surface):
+    return Trimesh(surface.vertices.numpy(), surface.faces.numpy(), process=False)
+
+
+def on_sphere(radius):
+    return radius * normalize(torch.randn(2000, 3, generator=torch.Generator().manual_seed(0)))
+
+
+def assert_closed_manifold(mesh):
+    assert mesh.is_watertight and mesh.is_winding_consistent
+    # The corners at a vertex must form one fan: link those that face each other across an edge, and count groups.
+    pairs, shared = mesh.face_adjacency, mesh.face_adjacency_edges
+    corners = 3 * pairs[:, None] + (mesh.faces[pairs][:, None] == shared[..., None, None]).argmax(-1)
+    assert connected_component_labels(corners.reshape(-1, 2), mesh.faces.size).max() + 1 == len(mesh.vertices)
+
+
+@pytest.mark.parametrize("levels", [0, 1, 3])
+def test_one_seed_gives_a_whole_sphere_on_its_level_set(levels):
+    centre = torch.tensor([-300.3, 40.1, 7.0])
+    logits = logits_of(lambda xyz: 12 - (xyz - centre).norm(dim=1))
+    mesh = as_mesh(extract_surface(logits, centre + on_sphere(12)[:5], levels))
+    assert_closed_manifold(mesh)
+    assert np.abs(np.linalg.norm(mesh.vertices - centre.numpy(), axis=1) - 12).max() < 0.003
+    assert mesh.volume == pytest.approx(4 / 3 * np.pi * 12**3, rel=0.01)
+
+
+def test_coarse_levels_find_a_surface_away_from_the_seeds():
+    logits, seed = logits_of(lambda xyz: 12 - xyz.norm(dim=1)), torch.ones(1, 3)
+    assert len(extract_surface(logits, seed, levels=0).faces) == 0
+    assert as_mesh(extract_surface(logits, seed, levels=4)).area == pytest.approx(4 * np.pi * 12**2, rel=0.01)
+
+
+@given(seed=st.integers(0, 2**31), refinements=st.integers(0, 2), side=st.integers(4, 24))
+def test_any_field_gives_a_closed_manifold(seed, refinements, side):
+    noise = torch.randn(1, 1, side, side, side, generator=torch.Generator().manual_seed(seed)) + 0.1
+    logits = logits_of(lambda xyz: grid_sample(noise, xyz[None, None, None] / 6, align_corners=False).flatten() - 0.1)
+    seeds = torch.cartesian_prod(*[torch.arange(-7.0, 8)] * 3)
+    mesh = as_mesh(extract_surface(logits, seeds, refinements=refinements))
+    assert_closed_manifold(mesh)
+    assert mesh.volume > 0
+
+
+def test_a_torus_agrees_with_scikit_image():
+    def depth(xyz):
+        return 3.2 - torch.hypot(xyz[:, :2].norm(dim=1) - 9, xyz[:, 2])
+
+    nodes = torch.cartesian_prod(*[torch.arange(-15.5, 16)] * 3)
+    theirs = Trimesh(*marching_cubes(depth(nodes).view(32, 32, 32).numpy(), 0)[:2])
+    ours = as_mesh(extract_surface(logits_of(depth), nodes, refinements=0))
+    assert (len(ours.faces), ours.euler_number) == (len(theirs.faces), 0)
+    assert ours.area == pytest.approx(theirs.area, rel=0.005)
+
+
+def test_refinement_keeps_a_board_that_lies_between_the_nodes():
+    logits = logits_of(lambda xyz: torch.minimum(0.2 - (xyz[:, 2] - 0.15).abs(), 10 - xyz[:, :2].norm(dim=1)))
+    assert len(extract_surface(logits, torch.zeros(1, 3), refinements=0).faces) == 0
+    board = as_mesh(extract_surface(logits, torch.zeros(1, 3)))
+    assert_closed_manifold(board)
+    assert board.volume == pytest.approx(0.4 * np.pi * 10**2, rel=0.1)
+
+
+def test_work_follows_the_surface_and_not_the_bounding_box():
+    def queries_for(gap):
+        asked, shift = [], torch.tensor([gap, gap, gap])
+
+        def depth(xyz):
+            asked.append(len(xyz))
+            return 6 - torch.minimum(xyz.norm(dim=1), (xyz - shift).norm(dim=1))
+
+        extract_surface(logits_of(depth), torch.cat([on_sphere(6), on_sphere(6) + shift]))
+        return sum(asked)
+
+    assert queries_for(5000.0) < 1.1 * queries_for(20.0)
+
+
+def endless_floor():
+    """Solid below z = 0 without end, seen within 15 voxels of the origin."""
+    points = torch.cartesian_prod(torch.arange(-10.0, 10), torch.arange(-10.0, 10), torch.zeros(1))
+    return field_of(points, lambda xyz: -xyz[:, 2], lambda xyz: 15 - xyz.norm(dim=1))
+
+
+def test_the_sheet_ends_where_the_evidence_does():
+    mesh = as_mesh(seen_sheet(endless_floor()))
+    assert mesh.area == pytest.approx(np.pi * 15**2, rel=0.03)
+    assert mesh.face_normals[:, 2].min() > 0.99
+
+
+def test_a_solid_ends_a_wall_behind_the_sheet():
+    mesh = as_mesh(closed_solid(endless_floor()))
+    assert_closed_manifold(mesh)
+    assert mesh.bounds[:, 2] == pytest.approx([-WALL, 0], abs=0.05)
+
+
+@pytest.mark.parametrize(("sign", "inner", "outer"), [(1, 15, 15 + WALL), (-1, 0, 15)], ids=["room", "object"])
+def test_a_sealed_room_gets_an_outside_and_an_object_gets_no_cavity(sign, inner, outer):
+    field = field_of(
+        on_sphere(15), lambda xyz: sign * (xyz.norm(dim=1) - 15), lambda xyz: 1 - (xyz.norm(dim=1) - 15).abs()
+    )
+    mesh = as_mesh(closed_solid(field))
+    assert_closed_manifold(mesh)
+    assert mesh.volume == pytest.approx(4 / 3 * np.pi * (outer**3 - inner**3), rel=0.03)
