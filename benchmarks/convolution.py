@@ -21,7 +21,7 @@ def surface_voxels(engine):
     """Three nested spheres, which meet the grid at every angle."""
     torch.manual_seed(0)
     directions = torch.nn.functional.normalize(torch.randn(3, 1_000_000, 3), dim=2)
-    spheres = directions * torch.tensor([35, 50, 67])[:, None, None] + 70
+    spheres = directions * torch.tensor([36, 52, 69])[:, None, None] + 70
     return voxelize(Points.of(spheres.flatten(0, 1)), engine)[0]
 
 

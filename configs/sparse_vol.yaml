@@ -5,7 +5,7 @@ engine: native
 
 model:
   width: 32
-  volume: [32, 64, 64, 64, 96]  # channels by level; null switches the volume off
+  volume: [32, 64, 64, 64, 64]  # channels by level; null switches the volume off
   planes: [16, 32, 32]          # likewise
 
 data:

@@ -15,25 +15,27 @@ from .rooms import Room
 from .scanners import Scan, cells
 
 SOFTNESS = 0.12  # in voxels, of the occupancy labels: it makes logits nearly linear across a surface
-SPREADS = {0.35: 0.55, 1.0: 0.25, 4.0: 0.12, 16.0: 0.08}  # in voxels from the surface: the share of queries
+THINNEST = 0.55  # in voxels: a model drops any part that it cannot place to within its thickness
+SPREADS = {0.35: 0.62, 1.0: 0.27, 4.0: 0.11}  # in voxels from the surface: the share of near queries
 CONTEXT = 20_000  # points outside the crop, for the compass
 
 
 def make_example(rng: Generator, room: Room, scan: Scan, crop_voxels: int, queries: int) -> Batch:
     voxel, spacing = _choose_voxel(rng, room, scan)
-    thinned = int(len(scan) * min(log_uniform(rng, 0.35, 6) * (spacing / voxel) ** 2, 1))  # points a voxel
+    thinned = int(len(scan) * min(log_uniform(rng, 0.25, 6) * (spacing / voxel) ** 2, 1))  # points a voxel
     crop = _choose_crop(rng, scan, voxel, int(crop_voxels * log_uniform(rng, 0.5, 1.8)))
     visible = scan[np.flatnonzero(crop)[: 8 * crop_voxels]]
 
     inside = np.flatnonzero(crop[:thinned])[: 8 * crop_voxels]
     inside = inside[_outside_holes(rng, scan.surface[inside], voxel) | (np.arange(len(inside)) < 10)]
     given = scan[np.concatenate([inside, np.flatnonzero(~crop[: min(thinned, CONTEXT)])])]
-    points = _measure(rng, given, voxel)
+    points, strays = _measure(rng, given, voxel)
     directions = _directions(rng, given)
 
-    spread = voxel * rng.choice(list(SPREADS), (queries, 1), p=list(SPREADS.values()))
-    spots = _even_sample(rng, visible, voxel, queries) + spread * rng.standard_normal((queries, 3))
-    labels = np.stack([room.scene.occupancy(spots, SOFTNESS * voxel), _seen(visible.surface / voxel, spots / voxel)], 1)
+    near = _near_queries(rng, visible, points[strays[strays < len(inside)]], voxel, queries - queries // 7)
+    spots = np.concatenate([near, _far_queries(rng, room, visible, voxel, queries // 7)])
+    occupied = room.scene.thickened(THINNEST * voxel).occupancy(spots, SOFTNESS * voxel)
+    labels = np.stack([occupied, _seen(visible.surface / voxel, spots / voxel)], axis=1)
 
     rotation, bend = _pose(rng), _bend(rng)
     origin = visible.surface[0] + rng.uniform(-64, 64, 3) * voxel
@@ -52,7 +54,7 @@ def _choose_voxel(rng: Generator, room: Room, scan: Scan) -> tuple[float, float]
     probe = min(0.15, room.size.max() / 12)
     counts = np.unique(cells(scan.surface[:40_000], probe), return_counts=True)[1]
     spacing = probe / np.sqrt(np.median(counts) * max(len(scan) / 40_000, 1))
-    return max(probe / 0.15 * log_uniform(rng, 0.017, 0.065), min(0.9 * spacing, probe / 3)), spacing
+    return max(probe / 0.15 * log_uniform(rng, 0.017, 0.065), min(0.7 * spacing, probe / 3)), spacing
 
 
 def _choose_crop(rng: Generator, scan: Scan, voxel: float, budget: int) -> np.ndarray:
@@ -64,6 +66,23 @@ def _choose_crop(rng: Generator, scan: Scan, voxel: float, budget: int) -> np.nd
     centre = even[rng.choice(len(even), p=odds / odds.sum())]
     radius = np.sort(np.linalg.norm(even - centre, axis=1))[: budget // 20][-1] + voxel
     return np.einsum("ij,ij->i", *[scan.surface - centre] * 2) < radius**2
+
+
+def _near_queries(rng: Generator, visible: Scan, strays: np.ndarray, voxel: float, count: int) -> np.ndarray:
+    """(count, 3) around the surface, and a few around outliers, where a model would invent surface."""
+    strays = strays[: count // 10]
+    spread = voxel * rng.choice(list(SPREADS), (count, 1), p=list(SPREADS.values()))
+    anchors = np.concatenate([strays, _even_sample(rng, visible, voxel, count - len(strays))])
+    return anchors + spread * rng.standard_normal((count, 3))
+
+
+def _far_queries(rng: Generator, room: Room, visible: Scan, voxel: float, count: int) -> np.ndarray:
+    """(count, 3) in mid-air and, favoured, deep in solids. Few are behind walls, which would teach hollowness."""
+    spread = voxel * rng.choice([10, 10, 20, 40], (4 * count, 1))
+    spots = visible.surface[rng.integers(len(visible), size=4 * count)] + spread * rng.standard_normal((4 * count, 3))
+    indoors = room.contains(spots) | ~room.contains(room.viewpoints[0])
+    odds = np.where(indoors, 1 + 5 * room.scene.occupancy(spots).astype(float), 0.08)
+    return spots[rng.choice(len(spots), count, p=odds / odds.sum())]
 
 
 def _even_sample(rng: Generator, visible: Scan, voxel: float, count: int) -> np.ndarray:
@@ -82,13 +101,13 @@ def _outside_holes(rng: Generator, points: np.ndarray, voxel: float) -> np.ndarr
     return keep
 
 
-def _measure(rng: Generator, scan: Scan, voxel: float) -> np.ndarray:
-    """The scanner's errors, scaled to anything from none to half a voxel, and perhaps some outliers."""
+def _measure(rng: Generator, scan: Scan, voxel: float) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 3) points with the scanner's errors, scaled to anything up to most of a voxel, and the rows of outliers."""
     typical = np.sqrt(np.median(np.square(scan.errors[-2000:]).sum(1)))
-    points = scan.surface + scan.errors * min(rng.choice([0.15, 0.65, 0.65]) * rng.random() * voxel / typical, 4)
-    strays = np.flatnonzero(rng.random(len(scan)) < rng.choice([0, 0, log_uniform(rng, 0.001, 0.03)]))
-    points[strays] += voxel * rng.choice([3, 15]) * rng.standard_normal((len(strays), 3))
-    return points
+    points = scan.surface + scan.errors * min(rng.choice([0.2, 0.5, 0.75]) * rng.random() * voxel / typical, 4)
+    strays = np.flatnonzero(rng.random(len(scan)) < rng.choice([0, 0, log_uniform(rng, 0.002, 0.04)]))
+    points[strays] += voxel * rng.choice([3, 12, 25]) * rng.standard_normal((len(strays), 3))
+    return points, strays
 
 
 def _directions(rng: Generator, scan: Scan) -> np.ndarray:

@@ -15,12 +15,15 @@ class Room:
     size: np.ndarray  # (3,) of the interior, which starts at the origin
     viewpoints: np.ndarray  # (V, 3) places in the air from which to scan it
 
+    def contains(self, points: np.ndarray, margin: float = 0) -> np.ndarray:
+        return np.all((points > -margin) & (points < self.size + margin), axis=-1)
+
 
 def generate_room(rng: Generator) -> Room:
     """One room or a few joined by doorways, from bare to crowded."""
-    size = rng.uniform((2.5, 2.5, 2.3), (rng.choice([7, 11]), 7, 3.4))
+    size = rng.uniform((2.5, 2.5, 2.3), rng.choice([(7, 6, 3.2), (11, 7, 3.4), (20, 11, 4.5)], p=[0.6, 0.3, 0.1]))
     shapes, taken = _shell(rng, size)
-    for _ in range(int(size[0] * size[1] * rng.choice([0, 0.4, 0.9, 1.5], p=[0.04, 0.2, 0.46, 0.3]))):
+    for _ in range(int(min(size[0] * size[1], 70) * rng.choice([0, 0.4, 0.9, 1.5], p=[0.04, 0.2, 0.46, 0.3]))):
         shapes += _place(rng, random_piece(rng), size, taken)
     scene = Scene(shapes)
     spots = rng.uniform((0.3, 0.3, 0.7), (size[0] - 0.3, size[1] - 0.3, 2.0), (300, 3))
@@ -55,7 +58,9 @@ def _shell(rng: Generator, size: np.ndarray) -> tuple[list[Shape], list[np.ndarr
         shapes += [moved(piece, start, turns * np.pi / 2) for piece in pieces]
 
     inner = []
-    for across in np.linspace(0, x, 2 + rng.integers(x // 3 + (x < 3)))[1:-1]:  # partitions, seen from both sides
+    for across in np.linspace(0, x, 2 + rng.integers(min(x // 3, 3) + (x < 3)))[
+        1:-1
+    ]:  # partitions, seen from both sides
         wall = join(*_wall(rng, y * rng.choice([1, rng.uniform(0.3, 0.8)]), z, rng.uniform(0.06, 0.2), openings=1))
         inner.append(moved(wall, (across + rng.uniform(-0.5, 0.5), 0, 0), np.pi / 2))
     if rng.random() < 0.3:  # a corner cut off, square or askew
@@ -96,7 +101,7 @@ def _wall(rng: Generator, length: float, height: float, thick: float, openings: 
 def _hangings(rng: Generator, length: float, height: float) -> list[Shape]:
     """Pictures, cupboards, boards and curtains on the inner face of a wall."""
     shapes = []
-    for x in rng.uniform(0.5, length - 0.5, rng.choice([0, rng.integers(4)])):
+    for x in rng.uniform(0.5, length - 0.5, rng.integers(4) * rng.integers(2)):
         kind, width, level = rng.random(), rng.uniform(0.3, 1.2), rng.uniform(0.6, 1.8)
         if kind < 0.45:
             shape = part((0, 0, level), (width, rng.uniform(0.015, 0.12), rng.uniform(0.3, 1)))

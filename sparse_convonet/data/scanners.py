@@ -89,7 +89,7 @@ def cells(points: np.ndarray, size: float) -> np.ndarray:
 
 def _aimed(rng: Generator, room: Room, eye: np.ndarray, count: int) -> np.ndarray:
     """Rays in all directions from inside a room, and towards it from outside."""
-    if np.all((eye > 0) & (eye < room.size)):
+    if room.contains(eye):
         return _unit(rng.standard_normal((count, 3)))
     return _unit(rng.uniform(-0.1, 1.1, (count, 3)) * room.size - eye)
 

@@ -35,7 +35,7 @@ def block(low: ArrayLike, high: ArrayLike, **rounding: float) -> Shape:
 
 def rod(start: ArrayLike, end: ArrayLike, thickness: float, **rounding: float) -> Shape:
     x, y, z = span = np.subtract(end, start)
-    upright = part((0, 0, 0), (thickness, thickness, np.linalg.norm(span)), **rounding)
+    upright = part((0, 0, 0), (thickness, thickness, float(np.linalg.norm(span))), **rounding)
     return moved(upright, np.add(start, end) / 2, np.arctan2(x, -y), np.arctan2(np.hypot(x, y), z))
 
 
@@ -70,9 +70,21 @@ class Scene:
 
     def __init__(self, shapes: Sequence[Shape]) -> None:
         parts = join(*shapes)
-        boxes = np.stack([bounds(shape) for shape in shapes])
-        self.bounds = bounds(parts)
-        self._arrays = parts, part_bounds(parts), boxes, np.cumsum([0, *map(len, shapes)])
+        part_boxes, starts = part_bounds(parts), np.cumsum([0, *map(len, shapes)])
+        lows, highs = (
+            np.minimum.reduceat(part_boxes[:, 0], starts[:-1]),
+            np.maximum.reduceat(part_boxes[:, 1], starts[:-1]),
+        )
+        self._arrays = parts, part_boxes, np.stack([lows, highs], axis=1), starts
+
+    def thickened(self, least: float) -> "Scene":
+        """The same scene with no part thinner than `least`."""
+        parts, _, _, starts = self._arrays
+        parts = parts.copy()
+        parts[:, HALF:CORNER] = np.maximum(parts[:, HALF:CORNER], least / 2)
+        growth = np.maximum(least - parts[:, [WALL]], 0) * (parts[:, [WALL]] > 0)
+        parts[:, [HALF, HALF + 1, CORNER, WALL]] += growth * (0.5, 0.5, 0.5, 1)
+        return Scene(np.split(parts, starts[1:-1]))
 
     def occupancy(self, points: np.ndarray, softness: float = 1e-9) -> np.ndarray:
         """(N,) for (N, 3) points: 1 inside, 0 outside, passing 0.5 at the surface in a sigmoid of width `softness`."""
@@ -81,7 +93,8 @@ class Scene:
     def cast(self, eye: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(N,) distances from `eye` along (N, 3) unit rays, infinite for a miss, and the (N, 3) normals there."""
         parts, part_boxes, boxes, starts = self._arrays
-        return _cast(parts, part_boxes - eye, boxes - eye, starts, tuple(map(float, eye)), np.ascontiguousarray(rays))
+        x, y, z = map(float, eye)
+        return _cast(parts, part_boxes - eye, boxes - eye, starts, (x, y, z), np.ascontiguousarray(rays))
 
 
 _inline = numba.njit(forceinline=True, fastmath={"contract", "nsz", "nnan"}, error_model="numpy")

@@ -15,12 +15,12 @@ from .scanners import Scan, depth_camera, handheld, tripod
 
 
 class DataConfig(Settings):
-    batch_size: int = Field(2, gt=0, le=512)
-    crop_voxels: int = Field(2500, ge=100)  # the typical area of surface in an example
-    queries: int = Field(4500, gt=0)  # for each example
-    rays: int = Field(600_000, ge=10_000)  # for each scan
-    examples_per_scan: int = Field(24, gt=0)
-    scans_in_memory: int = Field(48, gt=0)
+    batch_size: int = Field(default=2, gt=0, le=512)
+    crop_voxels: int = Field(default=2500, ge=100)  # the typical area of surface in an example
+    queries: int = Field(default=4500, gt=0)  # for each example
+    rays: int = Field(default=600_000, ge=10_000)  # for each scan
+    examples_per_scan: int = Field(default=24, gt=0)
+    scans_in_memory: int = Field(default=48, gt=0)
 
 
 def scan_something(rng: np.random.Generator, rays: int) -> tuple[Room, Scan]:

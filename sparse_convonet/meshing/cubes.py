@@ -29,7 +29,7 @@ def triangle_table() -> Tensor:
 
 def _loops(case: int) -> Iterator[list[Edge]]:
     """The closed outlines of the surface. Where a face is ambiguous its solid corners are joined, for thin parts."""
-    following = {}
+    following: dict[Edge, Edge] = {}
     for face in FACES:
         sides = pairwise((*face, face[0]))
         cuts = [((min(a, b), max(a, b)), case >> b & 1) for a, b in sides if (case >> a ^ case >> b) & 1]

@@ -18,6 +18,8 @@ def seen_sheet(field: Field) -> Surface:
     """One sheet where there is evidence: the unseen backs of walls are left out."""
     surface = extract_surface(field.logits, field.points)
     surface = surface.select(surface.seen[surface.faces].mean(1) > 0)
+    for _ in range(2):  # file the teeth off the rim: each has a vertex that no other triangle uses
+        surface = surface.select(torch.bincount(surface.faces.flatten())[surface.faces].amin(1) > 1)
     return surface.select(_sum_over_piece(surface, _area_vectors(surface).norm(dim=1)) >= CRUMB)
 
 

@@ -12,11 +12,11 @@ Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]  # a U-
 
 class ModelConfig(Settings):
     width: Width = 32  # of the features that queries read, and of the decoder
-    volume: Widths | None = (32, 64, 64, 64, 96)  # None leaves the sparse volume out
+    volume: Widths | None = (32, 64, 64, 64, 64)  # None leaves the sparse volume out
     planes: Annotated[Widths, Field(max_length=5)] | None = (16, 32, 32)  # None leaves the planes out
-    plane_pixel: int = Field(4, gt=0, le=64)  # a pixel's side, in voxels
-    compass: Widths = (32, 64, 64, 64)
-    compass_cell: int = Field(6, gt=0, le=64)  # the side of the compass's finest cells, in voxels
+    plane_pixel: int = Field(default=4, gt=0, le=64)  # a pixel's side, in voxels
+    compass: Widths = (32, 64, 64, 64, 64)
+    compass_cell: int = Field(default=6, gt=0, le=64)  # the side of the compass's finest cells, in voxels
 
     @model_validator(mode="after")
     def _needs_features(self) -> Self:

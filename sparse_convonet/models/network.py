@@ -28,10 +28,14 @@ class SparseConvONet(nn.Module):
         self.volume = Volume(config.volume, width) if config.volume else None
         self.planes = Planes(channels, config.planes, width, config.plane_pixel) if config.planes else None
         self.decoder = nn.Sequential(
-            nn.Linear(width, width), nn.ReLU(True), nn.Linear(width, width), nn.ReLU(True), nn.Linear(width, 2)
+            nn.Linear(width, width),
+            nn.LeakyReLU(0.1, True),
+            nn.Linear(width, width),
+            nn.LeakyReLU(0.1, True),
+            nn.Linear(width, 2),
         )
-        for layer in self.decoder[:-1:2]:
-            nn.init.kaiming_normal_(layer.weight)
+        for hidden in (0, 2):
+            nn.init.kaiming_normal_(self.decoder.get_parameter(f"{hidden}.weight"))
 
     @property
     def device(self) -> torch.device:

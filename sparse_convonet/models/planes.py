@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import leaky_relu
 
 from ..sparse import SparseTensor, Voxels, average, keys, voxelize
 
@@ -60,7 +61,7 @@ class UNet2d(nn.Module):
 
     def forward(self, x: Tensor, level: int = 0) -> Tensor:
         """(B, C, H, W) to the same shape."""
-        x = x + self.encoders[level](x.relu())
+        x = x + self.encoders[level](leaky_relu(x, 0.1))
         if level < len(self.downs):
             x = x + self.ups[level](self(self.downs[level](x), level + 1))
-        return x + self.decoders[level](x.relu())
+        return x + self.decoders[level](leaky_relu(x, 0.1))

@@ -26,5 +26,5 @@ class PointNet(nn.Module):
         inputs = torch.cat([offsets, *(2 * vector for vector in vectors), *heights], dim=1)
         scarcity = torch.bincount(rows)[:, None] ** -0.5  # levels off, so that no density is too high
         summary = torch.cat([average(inputs, rows, len(voxels)), 4 * scarcity - 2], dim=1)
-        hidden = self.embed(inputs).add_(self.pooled(summary).index_select(0, rows)).relu_()
+        hidden = nn.functional.leaky_relu_(self.embed(inputs).add_(self.pooled(summary).index_select(0, rows)), 0.1)
         return SparseTensor(voxels, self.out(torch.cat([summary, average(hidden, rows, len(voxels))], dim=1))), rows

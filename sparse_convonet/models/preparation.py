@@ -5,17 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from ..errors import InputError
 from ..sparse import Grid, keys
 from .scale import choose_voxel_size, measure
+from .sides import known_sides
 
 MIN_POINTS = 32
 MIN_VOXELS_ACROSS = 4
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
-MAX_CLASHES = 0.04  # the share of neighbours whose directions may oppose each other
 HASH = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
@@ -29,19 +28,21 @@ class PreparedScan:
 def prepare(points: ArrayLike, directions: ArrayLike | None = None, voxel_size: float | None = None) -> PreparedScan:
     """Drop NaN rows, duplicates and far strays, and lay a grid. The order of the rows makes no difference."""
     xyz = _as_rows(points, "points")
-    hints = np.zeros_like(xyz) if directions is None else _as_rows(directions, "directions")
-    if len(hints) != len(xyz):
+    hints = None if directions is None else _as_rows(directions, "directions")
+    if hints is not None and len(hints) != len(xyz):
         raise InputError(f"there are {len(hints):,} directions for {len(xyz):,} points")
     rows = _distinct_shuffled(xyz)
     if len(rows) < MIN_POINTS:
         raise InputError(f"a surface needs at least {MIN_POINTS} distinct, finite points; this scan has {len(rows)}")
-    xyz, hints = xyz.take(rows, axis=0), hints.take(rows, axis=0)
+    xyz = xyz.take(rows, axis=0)
+
     grid = _lay_grid(xyz, voxel_size)
     local = grid.to_voxels(torch.from_numpy(xyz))
     near = local.abs().amax(1) < keys.REACH
     if near.float().mean() < 1 - MAX_STRAYS:
         raise InputError(f"the scan reaches over {keys.REACH:,} voxels of {grid.voxel_size:.3g} from its middle")
-    return PreparedScan(grid, local[near], torch.from_numpy(_trusted(xyz, hints)).float()[near])
+    sides = known_sides(xyz, None if hints is None else hints.take(rows, axis=0))
+    return PreparedScan(grid, local[near], torch.from_numpy(sides).float()[near])
 
 
 def _as_rows(values: ArrayLike, name: str) -> np.ndarray:
@@ -70,24 +71,11 @@ def _lay_grid(xyz: np.ndarray, voxel_size: float | None) -> Grid:
     length, breadth, _ = np.linalg.svd(core - core.mean(0), compute_uv=False)
     if breadth <= 1e-5 * length:
         raise InputError("the points lie on one line, so they have no surface")
-    extent = np.ptp(core, axis=0).max()
+    most = np.ptp(core, axis=0).max() / MIN_VOXELS_ACROSS
     if voxel_size is None:
-        voxel_size = min(choose_voxel_size(xyz), extent / MIN_VOXELS_ACROSS)
-    elif not (least := measure(xyz)[0] / 4) <= voxel_size <= (most := extent / MIN_VOXELS_ACROSS):
+        voxel_size = min(choose_voxel_size(xyz), most)
+    elif not (least := measure(xyz)[0] / 4) <= voxel_size <= most:
         raise InputError(
             f"a voxel size of {voxel_size:g} does not suit this scan: use {least:.2g} to {most:.2g}, in its own units"
         )
     return Grid(torch.from_numpy(middle + 0.3 * voxel_size), voxel_size)  # a wall through the middle is off the borders
-
-
-def _trusted(xyz: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """Unit directions, or zeros for placeholders: missing ones, all alike, or normals that were never oriented."""
-    lengths = np.linalg.norm(directions, axis=1, keepdims=True)
-    unit = np.divide(directions, lengths, out=np.zeros_like(directions), where=np.isfinite(lengths) & (lengths > 0))
-    known = np.flatnonzero(unit.any(1))[:50_000]
-    if len(known) >= MIN_POINTS:
-        nearest = KDTree(xyz[known]).query(xyz[known[:3000]], [2])[1][:, 0]
-        clashes = np.mean((unit[known[:3000]] * unit[known[nearest]]).sum(1) < -0.8)
-        if clashes > MAX_CLASHES or not np.ptp(unit[known], axis=0).any():
-            unit[:] = 0
-    return unit

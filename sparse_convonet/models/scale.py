@@ -4,14 +4,16 @@ import numpy as np
 from scipy.spatial import KDTree
 
 NEIGHBOURS, PROBES = 24, 3000
-SPACINGS, NOISES = 0.85, 2.4  # a voxel spans this many of each, added in quadrature
+NOISES = 2.2  # deviations of noise that a voxel spans
 FLAT = 0.3  # a patch whose thickness is below this share of its width shows the surface, and not just its noise
 
 
 def choose_voxel_size(points: np.ndarray) -> float:
     """For (N, 3) distinct points in random order."""
     spacing, noise = measure(points)
-    return float(np.hypot(SPACINGS * spacing, NOISES * noise))
+    # A scan of few points can afford voxels finer than its spacing. One of many gains more from pooling them.
+    spacings = np.clip(0.65 * (len(points) / 60_000) ** 0.4, 0.65, 1.5)
+    return float(np.hypot(spacings * spacing, NOISES * noise))
 
 
 def measure(points: np.ndarray) -> tuple[float, float]:

@@ -23,7 +23,7 @@ class Conv(nn.Module):
 
 
 class Residual(nn.Module):
-    """Two convolutions on a branch that starts small. There is no norm, so far geometry cannot change near geometry."""
+    """Two convolutions on a side branch. Norms are per voxel, so far geometry cannot change near geometry."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -31,5 +31,10 @@ class Residual(nn.Module):
         self.second = Conv(channels, channels, gain=0.3)
 
     def forward(self, x: SparseTensor) -> SparseTensor:
-        branch = self.second(self.first(x.relu()).relu())
+        branch = self.second(_activate(self.first(_activate(x))))
         return x.with_features(x.features + branch.features)
+
+
+def _activate(x: SparseTensor) -> SparseTensor:
+    normalised = nn.functional.layer_norm(x.features, x.features.shape[1:])
+    return x.with_features(nn.functional.leaky_relu_(normalised, 0.1))  # a plain ReLU lets most units of a layer die

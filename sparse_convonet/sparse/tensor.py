@@ -18,9 +18,6 @@ class SparseTensor:
     def with_features(self, features: Tensor) -> "SparseTensor":
         return SparseTensor(self.voxels, features)
 
-    def relu(self) -> "SparseTensor":
-        return self.with_features(self.features.relu())
-
     def on(self, voxels: Voxels) -> "SparseTensor":
         """The same volume on other voxels of the same size: missing ones are pruned, new ones are zero."""
         if voxels is self.voxels:

@@ -11,15 +11,15 @@ from ..sparse import EngineName
 
 
 class TrainingConfig(Settings):
-    minutes: float | None = Field(20, gt=0)  # the run ends when either budget is spent
-    steps: int | None = Field(None, gt=0)
+    minutes: float | None = Field(default=20, gt=0)  # the run ends when either budget is spent
+    steps: int | None = Field(default=None, gt=0)
     start_from: str | None = None  # a checkpoint whose weights to begin with
-    learning_rate: float = Field(0.01, gt=0)
-    weight_decay: float = Field(0.03, ge=0)
-    guided_steps: int = Field(300, ge=0)  # at first, the band follows the true surface
-    validate_every: int = Field(500, gt=0)  # steps
-    validation_batches: int = Field(32, gt=0)
-    save_every_seconds: float = Field(20, ge=0)
+    learning_rate: float = Field(default=0.01, gt=0)
+    weight_decay: float = Field(default=0.03, ge=0)
+    guided_steps: int = Field(default=300, ge=0)  # at first, the band follows the true surface
+    validate_every: int = Field(default=500, gt=0)  # steps
+    validation_batches: int = Field(default=32, gt=0)
+    save_every_seconds: float = Field(default=20, ge=0)
 
     @model_validator(mode="after")
     def _needs_budget(self) -> Self:
@@ -29,7 +29,7 @@ class TrainingConfig(Settings):
 
 
 class Config(Settings):
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(default=0, ge=0, lt=2**63)
     engine: EngineName = "native"
     model: ModelConfig = ModelConfig()
     data: DataConfig = DataConfig()

@@ -30,6 +30,8 @@ def orthogonalized(update: Tensor) -> Tensor:
     matrix = update.flatten(0, 1) if update.ndim == 3 else update.reshape(len(update), -1)  # 3: a sparse kernel
     is_tall = matrix.shape[0] >= matrix.shape[1]
     tall = matrix if is_tall else matrix.T
-    values, vectors = torch.linalg.eigh(tall.T @ tall)
-    whitened = tall @ (vectors * (values + 1e-5 * values[-1] + 1e-24).rsqrt() @ vectors.T)
+    gram = (tall.T @ tall).double()  # in float32, eigh fails on the denormals of a momentum that has decayed
+    gram.diagonal().add_(1e-6 * gram.trace() + 1e-24)
+    values, vectors = torch.linalg.eigh(gram)
+    whitened = tall @ (vectors * values.rsqrt() @ vectors.T).to(tall)
     return (whitened if is_tall else whitened.T).reshape(update.shape)

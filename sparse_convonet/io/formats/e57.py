@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from ...errors import InputError
 from ..cloud import Cloud
 from ..contents import Contents, as_cloud, require_points
+from ..sensor import directions_to_sensor
 
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
@@ -44,9 +45,9 @@ def _read_scan(file: E57, scan: ScanHeader) -> Cloud:
 
     rotation = Rotation.from_quat(_pose(scan, "rotation", "xyzw") or [0, 0, 0, 1])
     translation = np.array(_pose(scan, "translation", "xyz") or [0, 0, 0])
-    # Exporters give a merged cloud the identity pose, which says nothing of where a scanner stood.
-    if normals is None and (spherical is not None or translation.any() or rotation.magnitude() > 0):
-        normals = -points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-12)
+    if normals is None:  # exporters give a merged cloud the identity pose, or one that is only an offset
+        posed = spherical is not None or translation.any() or rotation.magnitude() > 0
+        normals = directions_to_sensor(points, claimed=posed)
     return as_cloud(rotation.apply(points) + translation, None if normals is None else rotation.apply(normals), colours)
 
 

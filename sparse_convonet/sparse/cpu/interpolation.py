@@ -44,7 +44,7 @@ class _Interpolation(torch.autograd.Function):
         return None, None, *(torch.from_numpy(array[:, : grad.shape[1]]) for array in arrays)
 
 
-def _lookup(points: Points, voxels: Voxels) -> tuple[np.ndarray, ...]:
+def _lookup(points: Points, voxels: Voxels) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     batch, cell = points.batch.contiguous().numpy(), np.array(voxels.cell, np.float32)
     return as_array(points.xyz), batch, cell, voxels.cached(_hash_table)
 

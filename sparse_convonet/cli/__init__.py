@@ -1,0 +1,35 @@
+"""Arguments, progress and messages. Torch is imported only by the commands that need it."""
+
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+import typer
+
+from ..errors import InputError
+from .info import info
+from .reconstruct import reconstruct
+from .scannet import reconstruct_scannet
+from .terminal import complain
+from .train import train
+
+__all__ = ["main", "reconstruct_scannet", "run", "train"]
+
+
+def main() -> NoReturn:
+    run(reconstruct, info, train)
+
+
+def run(*commands: Callable[..., None]) -> NoReturn:
+    """Run one function as the program, or several as its subcommands. Bad input ends in one line."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, help="A scan of a room in, a mesh out.")
+    for command in commands:
+        app.command()(command)
+    try:
+        sys.exit(app(sys.argv[1:] or (["--help"] if len(commands) > 1 else []), standalone_mode=False))
+    except (InputError, OSError) as error:
+        complain(error)
+        sys.exit(1)
+    except typer.TyperException as error:
+        complain(error.format_message())
+        sys.exit(2)

@@ -1,0 +1,5 @@
+"""Scan in, mesh out."""
+
+from .pipeline import reconstruct
+
+__all__ = ["reconstruct"]

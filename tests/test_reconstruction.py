@@ -1,0 +1,124 @@
+"""The shipped model on scans whose true surface is known."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+import sparse_convonet as scn
+
+
+@pytest.fixture(scope="module")
+def mesh(room):
+    return scn.reconstruct(room.points)
+
+
+@pytest.fixture(scope="module")
+def field(room):
+    return scn.load_model().encode(room.points)
+
+
+def share_right(mesh, room, within=0.006):
+    """The share of the area that has true air `within` ahead of it and true solid as near behind."""
+    ahead, behind = (room.scene.occupancy(mesh.triangles_center + way * mesh.face_normals) for way in (within, -within))
+    return np.average((ahead < 0.5) & (behind > 0.5), weights=mesh.area_faces)
+
+
+def share_covered(mesh, points, within=0.035):
+    return np.mean(KDTree(mesh.vertices).query(points)[0] < within)
+
+
+def test_the_mesh_is_accurate_whole_and_faces_the_air(mesh, room):
+    assert share_right(mesh, room) > 0.96
+    assert share_covered(mesh, room.surface) > 0.99
+    x, y, z = room.surface.T
+    assert share_covered(mesh, room.surface[(abs(x - 2.5) < 0.5) & (abs(y - 0.8) < 0.4) & (abs(z - 0.35) < 0.3)]) > 0.9
+
+
+def test_vertices_lie_on_the_half_level(mesh, field):
+    assert np.quantile(np.abs(field.occupancy(mesh.vertices) - 0.5), 0.999) < 0.01
+
+
+def test_the_field_is_right_away_from_surfaces(field, room):
+    air = np.random.default_rng(0).uniform((0.15, 0.15, 1.05), room.size - 0.15, (5000, 3))
+    assert np.mean(field.occupancy(air) < 0.5) > 0.99
+    assert field.occupancy([1.0, 2.0, 0.45]) > 0.5  # deep in the cupboard
+    assert (field.occupancy([[50, 0, 0], [0, -1e12, 0], [0, 0, np.inf]]) < 0.5).all()
+
+
+def test_a_tensor_of_queries_gives_a_tensor_and_gradients(field, room):
+    queries = torch.tensor(room.surface[:500], requires_grad=True)
+    occupancy = field.occupancy(queries)
+    assert occupancy.detach().numpy() == pytest.approx(field.occupancy(room.surface[:500]), abs=1e-4)
+    assert np.mean((torch.autograd.grad(occupancy.sum(), queries)[0].numpy() * room.normals[:500]).sum(1) < 0) > 0.97
+
+
+def test_units_pose_and_georeferencing_do_not_matter(room):
+    turn, shift = Rotation.from_rotvec([0.9, -0.4, 2]), np.array([665171, 5648340, 233]) * 1000
+    mesh = scn.reconstruct(torch.from_numpy(turn.apply(room.points) * 1000 + shift))
+    mesh.vertices = turn.inv().apply(np.array(mesh.vertices) - shift) / 1000
+    assert share_right(mesh, room) > 0.95 and share_covered(mesh, room.surface) > 0.99
+
+
+def test_far_strays_change_little(mesh, room):
+    strays = np.array([[2000, 0, 0], [0, -9000, 50], [3e38, 3e38, 3e38]])
+    other = scn.reconstruct(np.concatenate([strays, room.points]))
+    assert other.area == pytest.approx(mesh.area, rel=0.01) and other.bounds == pytest.approx(mesh.bounds, abs=0.05)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_normals_decide_the_side_of_a_lone_wall(room, sign):
+    wall = room.surface[:, 0] < 0.001
+    mesh = scn.reconstruct(scn.Cloud(room.points[wall], sign * room.normals[wall]))
+    assert np.average(sign * mesh.face_normals[:, 0] > 0.9, weights=mesh.area_faces) > 0.97
+
+
+def test_watertight_is_a_closed_shell_about_a_wall_thick(mesh, room):
+    solid = scn.reconstruct(room.points, watertight=True)
+    assert solid.is_watertight and solid.is_winding_consistent
+    assert 0.05 < solid.volume / mesh.area < 0.25
+    assert (solid.bounds[0] > -0.25).all() and (solid.bounds[1] < room.size + 0.25).all()
+    assert share_covered(solid, room.surface) > 0.99
+
+
+def test_the_mesh_takes_the_colours_of_the_scan(room):
+    colours = np.where(room.points[:, :1] > 1.8, (255, 0, 0), (0, 0, 255)).astype(np.uint8)
+    mesh = scn.reconstruct(scn.Cloud(room.points, colours=colours)[:15_000])
+    assert np.mean((mesh.visual.vertex_colors[:, 0] == 255) == (mesh.vertices[:, 0] > 1.8)) > 0.98
+
+
+def test_a_memory_budget_coarsens_only_a_size_that_was_not_asked_for(mesh, room, caplog):
+    size, budget = mesh.metadata["voxel_size"], 740_000_000
+    assert scn.reconstruct(room.points, max_memory=budget).metadata["voxel_size"] > size
+    assert "GB of memory" in caplog.text
+    with pytest.raises(scn.InputError, match="would fit"):
+        scn.reconstruct(room.points, max_memory=budget, voxel_size=size)
+
+
+@pytest.mark.parametrize(
+    ("points", "message"),
+    [
+        (np.zeros((0, 3)), "at least 32"),
+        (np.ones((100, 3)), "has 1$"),
+        (np.full((100, 3), np.nan), "has 0$"),
+        (np.zeros((100, 2)), r"shape \(N, 3\)"),
+        (np.arange(100)[:, None] * (1, 2, 3), "one line"),
+    ],
+)
+def test_clouds_without_a_surface_are_refused(points, message):
+    with pytest.raises(scn.InputError, match=message):
+        scn.reconstruct(points)
+
+
+@pytest.mark.parametrize("size", [0, -1, 1e-5, 30, float("nan")])
+def test_an_absurd_voxel_size_is_refused(room, size):
+    with pytest.raises(scn.InputError, match="does not suit"):
+        scn.reconstruct(room.points, voxel_size=size)
+
+
+def test_a_real_laser_scan_gives_a_room_that_faces_its_scanner(shared):
+    cloud = scn.read_cloud(shared / "data/scans/pcl_room_scan1.pcd")
+    mesh = scn.reconstruct(cloud)
+    assert share_covered(mesh, cloud.points, within=0.06) > 0.9
+    assert np.average((mesh.face_normals * mesh.triangles_center).sum(1) < 0, weights=mesh.area_faces) > 0.85

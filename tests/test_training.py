@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+from filelock import FileLock
+from scipy.linalg import polar
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from sparse_convonet import InputError, load_model
+from sparse_convonet.models import Checkpoint
+from sparse_convonet.training import Config, first_open, train
+from sparse_convonet.training.optimizer import orthogonalized
+
+
+@pytest.fixture
+def configure(tiny_settings):
+    return lambda *overrides: Config.load(None, [*tiny_settings, *overrides])
+
+
+def test_training_learns_and_logs(tmp_path, configure):
+    best = train(configure("training.steps=90", "training.validate_every=5", "training.guided_steps=30"), tmp_path)
+    logged = EventAccumulator(str(tmp_path)).Reload()
+    losses = [event.value for event in logged.Scalars("validation/loss")]
+    assert losses[-1] < 0.85 * losses[0]
+    assert len(logged.Scalars("train/occupancy")) == 90
+    assert Checkpoint.read(best).run["progress"]["validation"]["loss"] == pytest.approx(min(losses))
+
+
+def test_a_stopped_run_ends_as_an_unbroken_one_does(tmp_path, configure):
+    config, steps = configure("training.steps=6", "training.save_every_seconds=0", "training.guided_steps=4"), []
+
+    def stop_at_three(progress):
+        if progress.step == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(config, tmp_path / "stopped", report=stop_at_three)
+    resumed = train(config, tmp_path / "stopped", report=lambda progress: steps.append(progress.step))
+    assert steps == [3, 4, 5, 6]
+    torch.testing.assert_close(
+        *(load_model(path).state_dict() for path in (resumed, train(config, tmp_path / "whole")))
+    )
+
+
+def test_a_run_is_never_overwritten(tmp_path, configure):
+    folder, config, other = tmp_path / "run", configure("training.steps=1"), configure("training.steps=1", "seed=1")
+    saved = train(config, folder).read_bytes()
+    with pytest.raises(InputError, match="other settings"):
+        train(other, folder)
+    with FileLock(folder / ".lock"), pytest.raises(InputError, match="another process"):
+        train(config, folder)
+    assert train(config, folder).read_bytes() == saved
+    assert (first_open(folder, config), first_open(folder, other)) == (folder, tmp_path / "run-2")
+
+
+def test_a_budget_in_minutes_ends_the_run(tmp_path, configure):
+    assert Checkpoint.read(train(configure("training.minutes=0.000001"), tmp_path)).run["progress"]["step"] == 1
+
+
+def test_training_can_start_from_a_checkpoint(tmp_path, configure):
+    first = train(configure("training.steps=1"), tmp_path / "first")
+    overrides = ["training.steps=1", "seed=1", f"training.start_from={first}", "training.learning_rate=1e-9"]
+    second = train(configure(*overrides), tmp_path / "second")
+    torch.testing.assert_close(load_model(first).state_dict(), load_model(second).state_dict())
+    with pytest.raises(InputError, match="another shape"):
+        train(configure(*overrides, "model.width=4"), tmp_path / "third")
+
+
+@pytest.mark.parametrize("shape", [(40, 8), (8, 40), (27, 4, 6)])
+def test_updates_are_polar_factors(shape):
+    update = np.random.default_rng(0).normal(size=shape)
+    expected = polar(update.reshape(-1, shape[-1]))[0].reshape(shape)
+    assert orthogonalized(torch.from_numpy(update)).numpy() == pytest.approx(expected, abs=1e-3)
