@@ -18,3 +18,9 @@ def atomic_path(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Delete what killed processes left. No other process may be writing in the folder."""
+    for path in folder.glob(".*.[0-9]*.partial.*"):
+        path.unlink()

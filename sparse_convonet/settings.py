@@ -72,9 +72,19 @@ def _override(text: str) -> Tree:
     return reduce(lambda inner, key: {key: inner}, reversed(keys.split(".")), _parse_yaml(value, text))
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML lets a repeated section silently replace the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [key.value for key, _ in node.value]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise yaml.YAMLError(f"'{repeated[0]}' appears twice")
+        return super().construct_mapping(node, deep)
+
+
 def _parse_yaml(text: str | bytes, source: object) -> Any:
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, _Loader)
     except yaml.YAMLError as error:
         raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
 

@@ -37,8 +37,9 @@ def test_reconstruct_writes_the_mesh_that_it_reports(run, room):
     assert len(mesh.faces) == result["faces"] and mesh.extents == pytest.approx(room.size, abs=0.15)
 
 
-def test_a_watertight_file_is_still_watertight_when_read_back(run):
-    assert run("reconstruct", "scan.ply", "-o", "solid.stl", "--watertight")[0] == 0
+def test_a_watertight_file_is_still_watertight_when_read_back(run, room):
+    np.save("far.npy", room.points[:8000] + 900)
+    assert run("reconstruct", "far.npy", "-o", "solid.stl", "--watertight")[0] == 0
     assert trimesh.load_mesh("solid.stl").is_volume
 
 

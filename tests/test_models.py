@@ -63,6 +63,12 @@ def test_the_field_is_continuous_across_voxels_and_planes(room):
     assert (above - below).abs().max() < 0.01 * below.std()
 
 
+def test_stray_points_get_no_planes():
+    model, strays = small_model(volume=None), Points.of(500 * torch.randn(100, 3))
+    planes, _ = model(strays, torch.zeros(100, 3), torch.zeros(100, 3))
+    assert [len(plane.voxels) for plane in planes] == [0, 0, 0] and model.decode(planes, strays).isfinite().all()
+
+
 def test_a_checkpoint_restores_its_model(tmp_path):
     model = small_model(planes=None)
     Checkpoint(model.config, model.state_dict()).write(tmp_path / "model.safetensors")

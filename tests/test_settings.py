@@ -29,6 +29,7 @@ def test_overrides_beat_the_file_which_beats_its_parent(tmp_path):
         ("inherit_from: nowhere.yaml", "no such config"),
         ("seed: [", "not valid YAML"),
         ("seed: !!python/name:os.getcwd", "not valid YAML"),
+        ("data: {rays: 20000}\ndata: {queries: 200}", "'data' appears twice"),
         ("- 1", "keys and values"),
     ],
 )

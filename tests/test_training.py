@@ -7,7 +7,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from sparse_convonet import InputError, load_model
 from sparse_convonet.models import Checkpoint
-from sparse_convonet.training import Config, first_open, train
+from sparse_convonet.training import Config, folder_for, train
 from sparse_convonet.training.optimizer import orthogonalized
 
 
@@ -49,7 +49,9 @@ def test_a_run_is_never_overwritten(tmp_path, configure):
     with FileLock(folder / ".lock"), pytest.raises(InputError, match="another process"):
         train(config, folder)
     assert train(config, folder).read_bytes() == saved
-    assert (first_open(folder, config), first_open(folder, other)) == (folder, tmp_path / "run-2")
+    assert (folder_for(config, folder), folder_for(other, folder)) == (folder, tmp_path / "run-2")
+    moved = folder.rename(tmp_path / "run-3")
+    assert folder_for(config, folder) == moved
 
 
 def test_a_budget_in_minutes_ends_the_run(tmp_path, configure):

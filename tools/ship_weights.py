@@ -9,4 +9,6 @@ from sparse_convonet.models.checkpoint import SHIPPED
 if __name__ == "__main__":
     trained = Checkpoint.read(Path(sys.argv[1]))
     halved = {name: weight.half() for name, weight in trained.weights.items()}
-    Checkpoint(trained.config, halved, trained.run).write(Path("sparse_convonet/models", SHIPPED.name))
+    Checkpoint(trained.config, halved, trained.run).write(
+        Path(__file__).parents[1] / "sparse_convonet/models" / SHIPPED.name
+    )

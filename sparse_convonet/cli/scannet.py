@@ -20,7 +20,10 @@ def reconstruct_scannet(
     watertight: options.Watertight = False,
 ) -> None:
     """Reconstruct a scan or, given none, scan a generated room and reconstruct that."""
-    reconstruct([path or _write_demo_scan(out)], f"{out}/", checkpoint, voxel_size, engine, device, watertight)
+    scan = path or _write_demo_scan(out)
+    reconstruct(
+        [scan], f"{out}/", checkpoint, voxel_size=voxel_size, engine=engine, device=device, watertight=watertight
+    )
 
 
 def _write_demo_scan(out: Path) -> Path:

@@ -27,7 +27,7 @@ def train(
     budget = {"minutes": minutes, "steps": steps} if (minutes, steps) != (None, None) else {}
     changes = [f"training.{name}={'null' if value is None else value}" for name, value in budget.items()]
     config = training.Config.load(cfg, [*(overrides or []), *changes])
-    folder = out or training.first_open(Path("out", cfg.stem if cfg else "sparse_vol"), config)
+    folder = out or training.folder_for(config, Path("out", cfg.stem if cfg else "sparse_vol"))
 
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     with Progress(*columns, console=console, disable=not console.is_terminal, speed_estimate_period=300) as bar:
@@ -36,9 +36,8 @@ def train(
         def report(progress: training.Progress) -> None:
             nonlocal shown
             if shown is None:
-                print(
-                    f"{folder}: {f'resuming after step {progress.step}' if progress.step else 'a new run'}", flush=True
-                )
+                state = f"resuming after step {progress.step}" if progress.step else "a new run"
+                print(f"{folder}: {'already finished' if progress.share(config) == 1 else state}", flush=True)
             elif shown != progress.validation:
                 losses = ", ".join(f"{name} {value:.4f}" for name, value in progress.validation.items())
                 print(f"step {progress.step}: validation {losses}", flush=True)

@@ -65,7 +65,7 @@ def _choose_crop(rng: Generator, scan: Scan, voxel: float, budget: int) -> np.nd
     odds = 1 + 8 * curved + 2 * ((even[:, 2] > 0.1) & (even[:, 2] < 1.1))
     centre = even[rng.choice(len(even), p=odds / odds.sum())]
     radius = np.sort(np.linalg.norm(even - centre, axis=1))[: budget // 20][-1] + voxel
-    return np.einsum("ij,ij->i", *[scan.surface - centre] * 2) < radius**2
+    return _within(scan.surface, centre, radius)
 
 
 def _near_queries(rng: Generator, visible: Scan, strays: np.ndarray, voxel: float, count: int) -> np.ndarray:
@@ -97,7 +97,7 @@ def _outside_holes(rng: Generator, points: np.ndarray, voxel: float) -> np.ndarr
     """(N,) mask that drops a few round patches, as dark or shiny spots do."""
     keep = np.ones(len(points), bool)
     for centre in points[: rng.choice([0, 0, 2, 6])]:
-        keep &= np.einsum("ij,ij->i", *[points - centre] * 2) > (voxel * rng.uniform(1.5, 7)) ** 2
+        keep &= ~_within(points, centre, voxel * rng.uniform(1.5, 7))
     return keep
 
 
@@ -141,6 +141,11 @@ def _bend(rng: Generator) -> Callable[[np.ndarray], np.ndarray]:
     waves = rng.normal(size=(3, 8)) / np.geomspace(2.5, 25, 8)
     sways = rng.normal(size=(8, 3)) * rng.uniform(0.01, 0.07) / np.linalg.norm(waves, axis=0)[:, None]
     return lambda xyz: xyz + np.sin(xyz @ waves.astype(np.float32)) @ sways.astype(np.float32)
+
+
+def _within(points: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray:
+    offsets = points - centre
+    return np.einsum("ij,ij->i", offsets, offsets) < radius**2
 
 
 def _tensor(array: np.ndarray) -> torch.Tensor:

@@ -42,9 +42,8 @@ def trinket(rng: Generator, size: float) -> Shape:
     extent[1] = extent[0]
     wall, taper = rng.choice([0, rng.uniform(0.01, 0.03)]), rng.uniform(-0.5, 0.5) * min(extent[0] / extent[2], 1)
     body = part((0, 0, extent[2] / 2), extent, rng.choice([0.01, ROUND, ROUND]), size * rng.random() ** 3, wall, taper)
-    return (
-        join(body, rod((0, 0, 0), (0, 0, 1.4 * extent[2]), extent[0] / 3, corner=ROUND)) if rng.random() < 0.3 else body
-    )
+    neck = rod((0, 0, 0), (0, 0, 1.4 * extent[2]), extent[0] / 3, corner=ROUND)
+    return join(body, neck) if rng.random() < 0.3 else body
 
 
 def clutter(rng: Generator, width: float, depth: float, height: float, most: int, size: float = 0.35) -> list[Shape]:
@@ -95,9 +94,8 @@ def chair(rng: Generator) -> Shape:
         legs(rng, width, depth, height),
     ]
     if rng.random() < 0.85:
-        panel = moved(
-            part((0, 0, 0), (width, tall, pad), rng.uniform(0, 0.12), bevel), (0, 0, tall / 2), pitch=np.pi / 2
-        )
+        panel = part((0, 0, 0), (width, tall, pad), rng.uniform(0, 0.12), bevel)
+        panel = moved(panel, (0, 0, tall / 2), pitch=np.pi / 2)
         back = panel if rng.random() < 0.5 else railing(rng, width - 0.03, tall)
         parts.append(moved(back, (0, depth / 2 - 0.02, height), pitch=-rng.uniform(0, 0.3)))
     for x in (-width / 2, width / 2) if rng.random() < 0.3 else ():
@@ -128,13 +126,8 @@ def bed(rng: Generator) -> Shape:
     parts = [legs(rng, width, length, lift), part((0, 0, lift + 0.07), (width, length, 0.14))]
     parts.append(part((0, 0, lift + 0.22), (width - 0.04, length - 0.04, 0.22), bevel=rng.uniform(0.02, 0.1)))
     for x in rng.uniform(-0.3, 0.3, rng.integers(3)) * width:
-        parts.append(
-            moved(
-                part((0, 0, 0), (0.55, 0.38, 0.15), 0.1, ROUND),
-                (x, length / 2 - 0.3, lift + 0.37),
-                *rng.normal(0, 0.2, 2),
-            )
-        )
+        pillow = part((0, 0, 0), (0.55, 0.38, 0.15), 0.1, ROUND)
+        parts.append(moved(pillow, (x, length / 2 - 0.3, lift + 0.37), *rng.normal(0, 0.2, 2)))
     for y, height in [(length / 2, tall), (-length / 2, 0.7 * tall)][: rng.integers(3)]:
         board = railing(rng, width, height) if rng.random() < 0.5 else part((0, 0, height / 2), (width, 0.04, height))
         parts.append(moved(board, (0, y, 0)))
@@ -162,14 +155,12 @@ def cabinet(rng: Generator) -> Shape:
     width, depth, height = rng.uniform((0.3, 0.3, 0.35), (1.8, 0.7, rng.choice([1.0, 2.2])))
     lift, relief, lip = rng.choice([0, rng.uniform(0.04, 0.2)]), rng.uniform(0.005, 0.03), rng.choice([0, 0.05])
     parts = [block((-width / 2, -depth / 2, lift), (width / 2, depth / 2, height), bevel=rng.choice([0, 0, 0.03]))]
-    parts += [part((0, 0, height), (width + lip, depth + lip, 0.03))] + (
-        [legs(rng, width, depth, lift)] if lift else []
-    )
+    parts.append(part((0, 0, height), (width + lip, depth + lip, 0.03)))
+    if lift:
+        parts.append(legs(rng, width, depth, lift))
     columns, rows = rng.integers(1, 4, 2)
-    front, handle = (
-        (width / columns - 0.03, 2 * relief, (height - lift) / rows - 0.03),
-        (rng.uniform(0.03, 0.2), 0.09, 0.025),
-    )
+    front = (width / columns - 0.03, 2 * relief, (height - lift) / rows - 0.03)
+    handle = (rng.uniform(0.03, 0.2), 0.09, 0.025)
     for column, row in np.ndindex(columns, rows):
         centre = (width * ((column + 0.5) / columns - 0.5), -depth / 2, lift + (height - lift) * (row + 0.5) / rows)
         parts += [part(centre, front), part(centre, handle, bevel=0.01)]
@@ -179,18 +170,16 @@ def cabinet(rng: Generator) -> Shape:
 def tub(rng: Generator) -> Shape:
     """Anything open at the top, from a bin to a bath."""
     size, corner = rng.uniform((0.25, 0.25, 0.2), (rng.choice([0.6, 1.7]), 0.8, 0.8)), rng.choice([0, 0.1, ROUND])
-    side = part(
-        (0, 0, size[2] / 2), size, corner, rng.choice([0, ROUND]), log_uniform(rng, 0.012, 0.1), -rng.uniform(0, 0.2)
-    )
+    bevel, wall, taper = rng.choice([0, ROUND]), log_uniform(rng, 0.012, 0.1), -rng.uniform(0, 0.2)
+    side = part((0, 0, size[2] / 2), size, corner, bevel, wall, taper)
     return join(side, part((0, 0, 0.05), size * (0.85, 0.85, 0) + (0, 0, 0.1), corner))
 
 
 def lamp(rng: Generator) -> Shape:
     height, shade, tall = rng.uniform((0.4, 0.2, 0.15), (1.8, 0.5, 0.35))
     top = (*rng.choice([0, 0.15]) * rng.normal(size=2), height)
-    head = part(
-        top, (shade, shade, tall), ROUND, rng.choice([0, ROUND]), rng.choice([0, 0.012]), rng.uniform(-0.1, 0.5)
-    )
+    bevel, wall, taper = rng.choice([0, ROUND]), rng.choice([0, 0.012]), rng.uniform(-0.1, 0.5)
+    head = part(top, (shade, shade, tall), ROUND, bevel, wall, taper)
     pole = rod((0, 0, 0), top, rng.uniform(0.018, 0.05), corner=ROUND)
     return join(head, pole, part((0, 0, 0.02), (0.28, 0.28, 0.04), ROUND, 0.01))
 

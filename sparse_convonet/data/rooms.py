@@ -50,23 +50,19 @@ def _shell(rng: Generator, size: np.ndarray) -> tuple[list[Shape], list[np.ndarr
             drop, side = rng.uniform(0.03, 0.6), rng.uniform(0.2, 0.6)
             shade = part((0, 0, z - drop), (side, side, 0.15), rng.choice([0, ROUND]), taper=rng.uniform(0, 0.6))
             beam = block((-side / 2, -spot[1], z - drop / 2), (side / 2, y - spot[1], z))
-            shapes.append(
-                moved(join(shade, rod((0, 0, z - drop), (0, 0, z), 0.02)) if rng.random() < 0.6 else beam, spot)
-            )
+            pendant = join(shade, rod((0, 0, z - drop), (0, 0, z), 0.02))
+            shapes.append(moved(pendant if rng.random() < 0.6 else beam, spot))
     for turns, (start, length) in enumerate([((0, y, 0), x), ((0, 0, 0), y), ((x, 0, 0), x), ((x, y, 0), y)]):
         pieces = _wall(rng, length, z, thick, openings=rng.choice(3, p=[0.5, 0.35, 0.15])) + _hangings(rng, length, z)
         shapes += [moved(piece, start, turns * np.pi / 2) for piece in pieces]
 
-    inner = []
-    for across in np.linspace(0, x, 2 + rng.integers(min(x // 3, 3) + (x < 3)))[
-        1:-1
-    ]:  # partitions, seen from both sides
+    inner, bays = [], 1 + rng.integers(min(x // 3, 3) + (x < 3))
+    for across in x * np.arange(1, bays) / bays:  # partitions, seen from both sides
         wall = join(*_wall(rng, y * rng.choice([1, rng.uniform(0.3, 0.8)]), z, rng.uniform(0.06, 0.2), openings=1))
         inner.append(moved(wall, (across + rng.uniform(-0.5, 0.5), 0, 0), np.pi / 2))
     if rng.random() < 0.3:  # a corner cut off, square or askew
-        inner.append(
-            moved(part((0, 0, z / 2), (*size[:2] * rng.uniform(0.2, 0.7, 2), z)), (0, y, 0), rng.choice([0, 0, 0.6]))
-        )
+        cut = part((0, 0, z / 2), (*size[:2] * rng.uniform(0.2, 0.7, 2), z))
+        inner.append(moved(cut, (0, y, 0), rng.choice([0, 0, 0.6])))
     if rng.random() < 0.2:
         foot = rng.uniform(0, size) * (1, 1, 0)
         inner.append(rod(foot, foot + size * (0, 0, 1), rng.uniform(0.15, 0.5), corner=rng.choice([0, ROUND])))

@@ -34,9 +34,8 @@ def handheld(rng: Generator, room: Room, rays: int) -> Scan:
     """Many viewpoints fused to an even density, often stopping short of the ceiling."""
     eyes = room.viewpoints[: int(log_uniform(rng, 6, 50))]
     top = rng.uniform(1.7, 2.6) if rng.random() < 0.5 else np.inf
-    scan = _fuse(
-        rng, [_view(rng, room, eye, _aimed(rng, room, eye, rays // len(eyes)), 0.01, rng.random()) for eye in eyes]
-    )
+    views = [_view(rng, room, eye, _aimed(rng, room, eye, rays // len(eyes)), 0.01, rng.random()) for eye in eyes]
+    scan = _fuse(rng, views)
     _, first = np.unique(cells(scan.surface, np.sqrt(room.size.prod() ** (2 / 3) * 10 / rays)), return_index=True)
     return scan[np.sort(first[scan.surface[first, 2] < top])]
 
@@ -46,13 +45,11 @@ def tripod(rng: Generator, room: Room, rays: int) -> Scan:
     eyes, views = room.viewpoints[: rng.integers(1, 5)], []
     for eye in eyes:
         rings = int(np.sqrt(rays / len(eyes) / 2 * log_uniform(rng, 0.15, 4)))
-        up, around = np.meshgrid(
-            np.linspace(-rng.uniform(0.7, 1.5), 1.57, rings), np.linspace(0, 2 * np.pi, rays // len(eyes) // rings)
-        )
+        ups = np.linspace(-rng.uniform(0.7, 1.5), np.pi / 2, rings)
+        up, around = np.meshgrid(ups, np.linspace(0, 2 * np.pi, rays // len(eyes) // rings))
         sweep = np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], axis=-1).reshape(-1, 3)
-        view = _view(
-            rng, room, eye, sweep if rng.random() < 0.6 else _aimed(rng, room, eye, len(sweep)), 0.005, rng.random() / 2
-        )
+        pattern = sweep if rng.random() < 0.6 else _aimed(rng, room, eye, len(sweep))
+        view = _view(rng, room, eye, pattern, 0.005, rng.random() / 2)
         view.errors[:] += rng.normal(0, 0.001, 3)
         views.append(view)
     return _fuse(rng, views)
@@ -62,14 +59,12 @@ def depth_camera(rng: Generator, room: Room, rays: int) -> Scan:
     """One or a few frames, whose error grows with the square of depth and whose disparity may be quantised."""
     frames, views = rng.choice([1, 1, 3, 8]), []
     focus, step = room.size * rng.uniform((0, 0, 0), (1, 1, 0.5)), rng.choice([0, log_uniform(rng, 0.001, 0.004)])
-    for eye in room.viewpoints[np.linalg.norm(room.viewpoints - focus, axis=1).argsort()[len(room.viewpoints) // 5 :]][
-        ::6
-    ][:frames]:
-        side = int(np.sqrt(rays / (frames + 2)))
-        u, v = np.meshgrid(np.linspace(-0.65, 0.65, side), np.linspace(-0.5, 0.5, side))
-        camera = Rotation.align_vectors(
-            [focus - eye + rng.normal(0, 0.3, 3), (0, 0, 1)], [(1, 0, 0), (0, 0, 1)], [np.inf, 1]
-        )[0]
+    by_distance = room.viewpoints[np.linalg.norm(room.viewpoints - focus, axis=1).argsort()]
+    side = int(np.sqrt(rays / (frames + 2)))
+    u, v = np.meshgrid(np.linspace(-0.65, 0.65, side), np.linspace(-0.5, 0.5, side))
+    for eye in by_distance[len(by_distance) // 5 :: 6][:frames]:
+        ahead, up = focus - eye + rng.normal(0, 0.3, 3), (0, 0, 1)
+        camera, _ = Rotation.align_vectors([ahead, up], [(1, 0, 0), up], weights=[np.inf, 1])
         pixels = np.stack([np.ones_like(u), u, v], axis=-1).reshape(-1, 3) @ camera.as_matrix().T
         view = _view(rng, room, eye, _unit(pixels), 0.001, 1)
         offsets = view.surface - eye

@@ -17,7 +17,7 @@ from .scanners import Scan, depth_camera, handheld, tripod
 class DataConfig(Settings):
     batch_size: int = Field(default=2, gt=0, le=512)
     crop_voxels: int = Field(default=2500, ge=100)  # the typical area of surface in an example
-    queries: int = Field(default=4500, gt=0)  # for each example
+    queries: int = Field(default=4500, ge=100)  # for each example
     rays: int = Field(default=600_000, ge=10_000)  # for each scan
     examples_per_scan: int = Field(default=24, gt=0)
     scans_in_memory: int = Field(default=48, gt=0)

@@ -1,5 +1,6 @@
 """Any scan file in; a cloud, or one line that says what is wrong, out."""
 
+import threading
 import warnings
 from importlib import import_module
 from pathlib import Path
@@ -22,6 +23,7 @@ FORMATS = {  # modules of `formats`, and the extensions that each one reads
 }
 MODULES = {suffix: module for module, suffixes in FORMATS.items() for suffix in suffixes}
 SCAN_SUFFIXES = tuple(MODULES)
+_QUIET = threading.Lock()  # overlapping catch_warnings would leave the whole process silenced
 
 
 def read_cloud(path: str | Path, *, samples: int = 300_000) -> Cloud:
@@ -48,7 +50,7 @@ def describe(path: str | Path) -> dict[str, Any]:
 
 def _read(path: Path) -> Contents:
     try:
-        with warnings.catch_warnings(action="ignore"):  # the libraries' remarks on bad files would crowd ours
+        with _QUIET, warnings.catch_warnings(action="ignore"):  # the libraries' remarks on bad files would crowd ours
             return _read_finite(path)
     except (InputError, OSError) as error:
         raise InputError(f"{path}: {_one_line(getattr(error, 'strerror', None) or error)}") from error

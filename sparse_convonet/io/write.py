@@ -59,9 +59,9 @@ def write_mesh(mesh: Trimesh, path: str | Path, *, up: Literal["y", "z"] = "z") 
 
 
 def _fits_single(vertices: np.ndarray) -> bool:
-    """Whether float32 moves no vertex by more than 0.0001 units, or a millionth of the size of the mesh's bulk."""
+    """Whether float32 moves no vertex by more than a millionth of the size of the mesh's bulk."""
     low, high = np.percentile(vertices[:: len(vertices) // 10_000 + 1], [5, 95], axis=0, method="nearest")
-    return bool(abs(vertices.astype(np.float32) - vertices).max() <= max(1e-4, 1e-6 * (high - low).max()))
+    return bool(abs(vertices.astype(np.float32) - vertices).max() <= 1e-6 * (high - low).max())
 
 
 def _colours(mesh: Trimesh) -> np.ndarray | None:

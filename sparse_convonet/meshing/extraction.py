@@ -7,12 +7,12 @@ from torch import Tensor
 
 from ..sparse import keys
 from .cubes import EDGES, FACES, triangle_table
-from .lattice import KeyedRows, Lattice, Logits
+from .lattice import OCCUPIED, SEEN, XYZ, KeyedRows, Lattice, Logits
 
 UNSEEN = -2.0  # a logit: the surface is not followed out of a cell whose corners are all below it
 TOLERANCE = 0.01  # a logit: how far from zero a vertex may stay
 MAX_ROOT_STEPS = 12
-MARGIN = 1e-3  # of an edge, kept between a vertex and its ends so that no two vertices coincide
+MARGIN = 2e-3  # of an edge, kept between a vertex and its ends so that no two vertices coincide
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def extract_surface(
     """The zero level of a field near (N, 3) `seeds`, followed as far as it was seen or, if `whole`, to its end.
 
     The search starts in cells 2**levels voxels wide and halves those that the surface crosses, down to one voxel.
-    Near thin parts it goes on for `refinements` more halvings.
+    Where a thinner part may hide, voxels are searched `refinements` levels deeper and their nodes move into it.
     """
     lattice = Lattice(logits, refinements)
     seed_cells = keys.distinct(keys.pack((seeds - 0.5).floor().long()))
@@ -43,13 +43,13 @@ def extract_surface(
         holding = keys.pack(keys.unpack(seed_cells)[0] >> level << level)
         cells = keys.distinct(torch.cat([cells, holding]))
         crossed = cells[_is_mixed(_cases(lattice.corners(cells, 1 << level)), 255)]
-        cells = (crossed[:, None] + (keys.shift(keys.CORNERS).to(cells.device) << level - 1)).flatten()
+        cells = keys.spread(crossed, keys.CORNERS << level - 1).flatten()
     return _triangulate(lattice, *_follow(lattice, torch.cat([cells, seed_cells]), whole))
 
 
 def _cases(corners: Tensor) -> Tensor:
     """(N,) marching-cubes cases from (N, 8, 2) logits."""
-    return ((corners[..., 0] > 0) << torch.arange(8, device=corners.device)).sum(1)
+    return ((corners[..., OCCUPIED] > 0) << torch.arange(8, device=corners.device)).sum(1)
 
 
 def _is_mixed(cases: Tensor, mask: Tensor | int) -> Tensor:
@@ -69,7 +69,7 @@ def _follow(lattice: Lattice, cells: Tensor, whole: bool) -> tuple[Tensor, Tenso
         visited.add(cells, rows[unvisited])
         corners = lattice.corners(cells)
         cases = _cases(corners)
-        crossed = _is_mixed(cases, 255) & (whole | (corners[..., 1].amax(1) > UNSEEN))
+        crossed = _is_mixed(cases, 255) & (whole | (corners[..., SEEN].amax(1) > UNSEEN))
         cells, cases = cells[crossed], cases[crossed]
         found.append(torch.stack([cells, cases]))
         cells = (cells[:, None] + steps)[_is_mixed(cases[:, None], masks)]
@@ -96,10 +96,10 @@ def _find_roots(logits: Logits, first: Tensor, second: Tensor) -> tuple[Tensor, 
 
     Interpolating the two logits would ripple every wall, so this runs the Illinois variant of regula falsi.
     """
-    start, span = first[:, 2:], second[:, 2:] - first[:, 2:]
+    start, span = first[:, XYZ], second[:, XYZ] - first[:, XYZ]
     vertices, seen = torch.empty_like(start), start.new_empty(len(start))
     rows = torch.arange(len(start), device=start.device)
-    a, value_a, b, value_b = torch.zeros_like(seen), first[:, 0], torch.ones_like(seen), second[:, 0]
+    a, value_a, b, value_b = torch.zeros_like(seen), first[:, OCCUPIED], torch.ones_like(seen), second[:, OCCUPIED]
     for _ in range(MAX_ROOT_STEPS):
         t = (a + (b - a) * value_a / (value_a - value_b)).clamp_(MARGIN, 1 - MARGIN)
         vertices[rows] = xyz = start[rows] + t[:, None] * span[rows]

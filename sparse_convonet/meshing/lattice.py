@@ -8,6 +8,7 @@ from torch import Tensor
 from ..sparse import keys
 
 Logits = Callable[[Tensor], Tensor]  # (M, 3) in voxel units to (M, 2): occupied, and seen
+OCCUPIED, SEEN, XYZ = 0, 1, slice(2, 5)  # the columns of a sample: two logits and where they were taken
 DOUBT = -3.0  # air with a logit above this may be beside a part too thin for the lattice
 
 
@@ -45,7 +46,7 @@ class Lattice:
         self._known = KeyedRows(5)
 
     def samples(self, nodes: Tensor) -> Tensor:
-        """(N, 5) logits and position for (N,) sorted, distinct node keys."""
+        """(N, 5) samples for (N,) sorted, distinct node keys."""
         samples, missing = self._known.get(nodes)
         samples[missing] = fresh = self._sample(keys.unpack(nodes[missing])[0] + 0.5)
         self._known.add(nodes[missing], fresh)
@@ -53,7 +54,7 @@ class Lattice:
 
     def corners(self, cells: Tensor, size: int = 1) -> Tensor:
         """(N, 8, 2) logits at the corners of (N,) cells, `size` voxels wide."""
-        corners = cells + size * keys.shift(keys.CORNERS).to(cells.device)[:, None]
+        corners = keys.spread(cells, size * keys.CORNERS)
         nodes = keys.distinct(corners)
         return self.samples(nodes)[:, :2][torch.searchsorted(nodes, corners).T]
 
@@ -65,10 +66,11 @@ class Lattice:
         samples = torch.cat([self.logits(xyz), xyz], dim=1)
         rows, best = torch.arange(len(xyz), device=xyz.device), samples
         for depth in range(self.refinements):
-            doubtful = (best[:, 0] <= 0) & (best[:, 0] > DOUBT / 2**depth)
+            doubtful = (best[:, OCCUPIED] <= 0) & (best[:, OCCUPIED] > DOUBT / 2**depth)
             rows = rows[doubtful]
-            octants = best[doubtful, None, 2:] + (keys.CORNERS.to(xyz.device) - 0.5) / 2 ** (depth + 1)
+            octants = best[doubtful, None, XYZ] + (keys.CORNERS.to(xyz.device) - 0.5) / 2 ** (depth + 1)
             finer = torch.cat([self.logits(octants.flatten(0, 1)).view(-1, 8, 2), octants], dim=2)
-            best = finer[torch.arange(len(rows), device=xyz.device), finer[..., 0].argmax(1)]
-            samples[rows[best[:, 0] > 0]] = best[best[:, 0] > 0]
+            best = finer[torch.arange(len(rows), device=xyz.device), finer[..., OCCUPIED].argmax(1)]
+            solid = best[:, OCCUPIED] > 0
+            samples[rows[solid]] = best[solid]
         return samples

@@ -54,7 +54,7 @@ class Checkpoint:
                     raise InputError(f"{path} is in checkpoint format {header['version']}: upgrade sparse-convonet")
                 for key in file.keys():  # noqa: SIM118
                     group, _, name = key.partition("/")
-                    groups[group][name] = file.get_tensor(key)
+                    groups[group][name] = file.get_tensor(key).clone()  # or it would stay mapped to the file
             return cls(ModelConfig.parse(header["model"], path), groups["weights"], header["run"], groups["optimizer"])
         except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
             raise InputError(f"{path} is damaged, or is not a sparse-convonet checkpoint") from None
@@ -76,8 +76,8 @@ def load_model(path: Path | str | None = None, device: str = "cpu", engine: Engi
 def choose_device(name: str) -> torch.device:
     """The named device once it has been seen to work."""
     try:
-        probe = torch.zeros((), device=name)
+        probe = torch.zeros((), dtype=torch.float64, device=name)
         probe.item()
-    except (RuntimeError, AssertionError, ImportError) as error:
+    except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         raise InputError(f"device '{name}' cannot be used: {str(error).splitlines()[0][:120]}") from None
     return probe.device

@@ -15,6 +15,7 @@ from torch.nn.functional import leaky_relu
 from ..sparse import SparseTensor, Voxels, average, keys, voxelize
 
 RESOLUTION = 32  # pixels along a cube's side
+MIN_VOXELS = 8  # in a cube that gets planes, so that stray points cost little
 
 
 class Planes(nn.Module):
@@ -26,21 +27,25 @@ class Planes(nn.Module):
         self.read = nn.Linear(channels[0], width, bias=False)
 
     def forward(self, x: SparseTensor) -> list[SparseTensor]:
-        centres, features = x.voxels.centres, self.embed(x.features)
-        cubes, _ = voxelize(centres, x.voxels.engine, (self.pixel * RESOLUTION,) * 3)
+        centres, engine = x.voxels.centres, x.voxels.engine
+        cubes, rows = voxelize(centres, engine, (self.pixel * RESOLUTION,) * 3)
+        filled = torch.bincount(rows) >= MIN_VOXELS
+        cubes = Voxels(cubes.keys[filled], cubes.cell, engine)
+        centres, features = centres[filled[rows]], self.embed(x.features)[filled[rows]]
+
         planes, orders, images = [], [], []
         for axis in range(3):
             shape = torch.tensor([1 if a == axis else RESOLUTION for a in range(3)], device=features.device)
             cell = self.pixel * RESOLUTION // shape
             ordered, order = _pixel_keys(cubes, shape).sort()
-            pixels = Voxels(ordered, tuple(cell.tolist()), cubes.engine)
+            pixels = Voxels(ordered, tuple(cell.tolist()), engine)
             rows = pixels.find(keys.pack((centres.xyz / cell).floor().long(), centres.batch))
             planes.append(pixels)
             orders.append(order)
             images.append(average(features, order[rows], len(pixels)))
 
-        stack = torch.cat(images).view(-1, RESOLUTION, RESOLUTION, features.shape[1])
-        outputs = self.read(self.unet(stack.movedim(3, 1)).movedim(1, 3)).flatten(0, 2).chunk(3)
+        stack = torch.cat(images).view(3 * len(cubes), RESOLUTION, RESOLUTION, features.shape[1])
+        outputs = self.read(self.unet(stack.movedim(3, 1)).movedim(1, 3)).flatten(0, 2).tensor_split(3)
         return [SparseTensor(p, out.index_select(0, o)) for p, o, out in zip(planes, orders, outputs, strict=True)]
 
 

@@ -10,7 +10,7 @@ from ..sparse import Points, SparseTensor, Voxels, keys
 from .unet import SparseUNet
 
 KEEP_ABOVE = -1.0  # a logit: a missing voxel costs more than a spare one
-MAX_GROWTH = 24  # children for each voxel with points. A band needs about ten; a half-trained model would fill space
+MAX_GROWTH = 24  # children for each parent with points. A band needs about ten; a half-trained model would fill space
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Growth:
     def truth(self, surface: Points) -> Tensor:
         """(len(parents), 8): whether each child is among the eight voxels that some surface point reads."""
         lowest = keys.pack((surface.xyz / (self.parents.cell[0] / 2) - 0.5).floor().long(), surface.batch)
-        band = keys.distinct(keys.distinct(lowest)[:, None] + keys.shift(keys.CORNERS).to(lowest.device))
+        band = keys.distinct(keys.spread(keys.distinct(lowest), keys.CORNERS))
         return keys.find(band, self.parents.child_keys) >= 0
 
     def loss(self, surface: Points) -> Tensor:
@@ -50,7 +50,8 @@ class Volume(nn.Module):
         def grow(level: int, parent: SparseTensor, scanned: Voxels) -> Voxels:
             growth = Growth(parent.voxels, self.keep[level](parent.features))
             history.append(growth)
-            return parent.voxels.children(growth.truth(guide) if guide else growth.choice(MAX_GROWTH * len(scanned)))
+            keep = growth.choice(MAX_GROWTH * len(scanned)) if guide is None else growth.truth(guide)
+            return parent.voxels.children(keep)
 
         levels = zip(self.read, self.unet(x, grow), strict=True)
         return [level.with_features(read(level.features)) for read, level in levels], history

@@ -44,4 +44,5 @@ def reconstruct(
 def _nearest_colours(cloud: Cloud, vertices: np.ndarray) -> np.ndarray | None:
     if cloud.colours is None:
         return None
-    return cloud.colours[KDTree(cloud.points, balanced_tree=False).query(vertices, workers=-1)[1]]
+    finite = np.isfinite(cloud.points).all(1)
+    return cloud.colours[finite][KDTree(cloud.points[finite], balanced_tree=False).query(vertices, workers=-1)[1]]

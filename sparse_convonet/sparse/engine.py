@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, get_args
 
 import torch
 from torch import Tensor
+
+from ..errors import InputError
 
 if TYPE_CHECKING:
     from .grid import Points
@@ -33,5 +35,7 @@ class Engine(Protocol):
 
 def load_engine(name: EngineName, device: torch.device) -> Engine:
     """`native` means the fused kernels on a CPU, and the PyTorch reference on any other device."""
+    if name not in get_args(EngineName):
+        raise InputError(f"unknown engine '{name}': choose {' or '.join(get_args(EngineName))}")
     module = "cpu" if name == "native" and device.type == "cpu" else "reference"
     return import_module(f"{__package__}.{module}")

@@ -31,6 +31,10 @@ class Points:
     xyz: Tensor  # (N, 3) float32
     batch: Tensor  # (N,) int64: the scene of each
 
+    def __post_init__(self) -> None:
+        if self.xyz.shape != (*self.batch.shape, 3):
+            raise ValueError(f"positions of {self.xyz.shape} do not go with batch indices of {self.batch.shape}")
+
     @classmethod
     def of(cls, *scenes: Tensor) -> Self:
         batch = [torch.full((len(xyz),), index, device=xyz.device) for index, xyz in enumerate(scenes)]

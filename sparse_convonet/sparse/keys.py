@@ -33,6 +33,11 @@ def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
     return (fields & (2 * BIAS - 1)) - BIAS, keys >> 3 * BITS
 
 
+def spread(keys: Tensor, offsets: Tensor) -> Tensor:
+    """The (K, N) keys at each of (K, 3) offsets from (N,) keys."""
+    return keys + shift(offsets).to(keys.device)[:, None]
+
+
 def distinct(keys: Tensor) -> Tensor:
     """The sorted (N,) distinct values among keys of any shape."""
     keys = keys.flatten()

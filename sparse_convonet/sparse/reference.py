@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .grid import Points
-from .keys import AROUND, CORNERS, VOID, pack, shift
+from .keys import AROUND, CORNERS, VOID, pack, spread
 from .maps import kernel_map
 from .tensor import SparseTensor, take
 from .voxels import Voxels
@@ -14,7 +14,7 @@ from .voxels import Voxels
 
 def neighbours(voxels: Voxels) -> Tensor:
     """(27, N) rows of each voxel's neighbours, or -1."""
-    return voxels.find(voxels.keys + shift(AROUND).to(voxels.keys.device)[:, None]).int()
+    return voxels.find(spread(voxels.keys, AROUND)).int()
 
 
 def convolve(x: SparseTensor, weight: Tensor, bias: Tensor, target: Voxels) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..errors import InputError
 from .engine import Engine
 from .grid import Points
-from .keys import AROUND, CORNERS, MAX_BATCH, REACH, distinct, find, pack, shift, unpack
+from .keys import AROUND, CORNERS, MAX_BATCH, REACH, distinct, find, pack, spread, unpack
 
 T = TypeVar("T")
 Cell = tuple[float, ...]  # a voxel's three sides, in the units of `Points`
@@ -51,7 +51,7 @@ class Voxels:
     def child_keys(self) -> Tensor:
         """(N, 8) keys of the voxels half as large inside these."""
         coords, batch = unpack(self.keys)
-        return pack(2 * coords, batch)[:, None] + shift(CORNERS).to(coords.device)
+        return spread(pack(2 * coords, batch), CORNERS).T.contiguous()
 
     def find(self, keys: Tensor) -> Tensor:
         """The row of each key, or -1."""
@@ -65,7 +65,7 @@ class Voxels:
         return self._with(self.child_keys[keep], 0.5)
 
     def dilated(self) -> "Voxels":
-        return self._with(self.keys[:, None] + shift(AROUND).to(self.keys.device), 1)
+        return self._with(spread(self.keys, AROUND), 1)
 
     def _with(self, keys: Tensor, scale: float) -> "Voxels":
         return Voxels(distinct(keys), tuple(side * scale for side in self.cell), self.engine)

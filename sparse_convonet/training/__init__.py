@@ -1,7 +1,7 @@
 """Training on generated rooms."""
 
 from .config import Config
-from .run import Progress, first_open
+from .run import Progress, folder_for
 from .trainer import train
 
-__all__ = ["Config", "Progress", "first_open", "train"]
+__all__ = ["Config", "Progress", "folder_for", "train"]

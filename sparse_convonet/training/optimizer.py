@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from ..errors import InputError
+
 MOMENTUM = 0.93
 
 
@@ -16,7 +18,8 @@ class Muon:
     @torch.no_grad()
     def step(self, rate: float) -> None:
         """Apply the gradients, then clear them."""
-        nn.utils.clip_grad_norm_(self.parameters.values(), 1.0, error_if_nonfinite=True)
+        if not nn.utils.clip_grad_norm_(self.parameters.values(), 1.0).isfinite():
+            raise InputError("training has diverged: lower training.learning_rate")
         for name, parameter in self.parameters.items():
             if parameter.grad is not None:
                 momentum = self.state[name].lerp_(parameter.grad, 1 - MOMENTUM)

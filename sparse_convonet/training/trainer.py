@@ -7,7 +7,6 @@ from itertools import count
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
 from torch.utils.tensorboard import SummaryWriter
 
 from ..data import Stream
@@ -15,7 +14,7 @@ from ..errors import InputError
 from ..models import Batch, Checkpoint, SparseConvONet, choose_device, load_model
 from .config import Config
 from .optimizer import Muon
-from .run import BEST, LAST, Progress, claim
+from .run import BEST, LAST, Progress, claimed
 
 WARM_UP_STEPS = 40
 COOL_DOWN = 0.7  # the last share of the budget, over which the learning rate falls to nothing
@@ -25,24 +24,17 @@ def train(
     config: Config, folder: Path | str, device: str = "cpu", report: Callable[[Progress], None] = lambda _: None
 ) -> Path:
     """Train in `folder`, or go on with the run that it holds, and return the path of the best checkpoint."""
-    folder = Path(folder)
-    try:
-        with FileLock(folder / ".lock", timeout=0):
-            trainer = Trainer(config, folder, device)
-            claim(folder, config)
-            trainer.run(report)
-    except Timeout:
-        raise InputError(f"another process is training in {folder}") from None
+    folder, processor = Path(folder), choose_device(device)
+    with claimed(folder, config):
+        Trainer(config, folder, processor).run(report)
     return folder / BEST
 
 
 class Trainer:
-    def __init__(self, config: Config, folder: Path, device: str) -> None:
+    def __init__(self, config: Config, folder: Path, device: torch.device) -> None:
         self.config, self.folder = config, folder
         last = Checkpoint.read(folder / LAST) if (folder / LAST).exists() else None
-        self.model = _initial_model(config, folder / LAST if last else config.training.start_from).to(
-            choose_device(device)
-        )
+        self.model = _initial_model(config, folder / LAST if last else config.training.start_from).to(device)
         self.optimizer = Muon(self.model, config.training.weight_decay, last.optimizer if last else {})
         self.progress = Progress(**last.run["progress"]) if last else Progress()
 
@@ -60,12 +52,13 @@ class Trainer:
                 progress.step += 1
                 progress.seconds += time.monotonic() - clock
                 clock, finished = time.monotonic(), progress.share(config) == 1
-                if finished or progress.step % config.training.validate_every == 0:
+                validating = finished or progress.step % config.training.validate_every == 0
+                if validating:
                     self._validate(validation)
                     scalars |= {f"validation/{name}": value for name, value in progress.validation.items()}
                 for name, value in scalars.items():
                     log.add_scalar(name, value, progress.step)
-                if finished or clock - saved >= config.training.save_every_seconds:
+                if validating or clock - saved >= config.training.save_every_seconds:
                     self._save(LAST)
                     saved = clock
                 report(progress)

@@ -11,7 +11,7 @@ from ..keys import STEPS
 from ..maps import kernel_map
 from ..tensor import SparseTensor
 from ..voxels import Voxels
-from .gemm import as_array, gemm, share_threads, widened
+from .gemm import as_array, gemm, launch, widened
 
 TILE = 192  # output voxels whose rows stay in cache through all the offsets
 
@@ -22,16 +22,16 @@ def convolve(x: SparseTensor, weight: Tensor, bias: Tensor, target: Voxels) -> T
 
 def neighbours(voxels: Voxels) -> Tensor:
     """(27, N) rows of each voxel's neighbours, or -1."""
-    share_threads()
-    return torch.from_numpy(_merge_neighbours(voxels.keys.numpy()))
+    return torch.from_numpy(launch(_merge_neighbours, voxels.keys.numpy()))
 
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, source: Voxels, target: Voxels) -> Tensor:
         table = kernel_map(source, target, neighbours)
-        if features.shape != (len(source), weight.shape[1]) or len(table) != len(weight):  # kernels check no bounds
-            raise ValueError(f"a weight of {weight.shape} does not fit features of {features.shape} on these voxels")
+        # The kernels check no bounds.
+        if len(features) != len(source) or weight.shape != (len(table), *features.shape[1:], *bias.shape):
+            raise ValueError(f"a weight of {weight.shape} does not fit these features, voxels and bias")
         ctx.save_for_backward(features, weight)
         ctx.source, ctx.target = source, target
         return _apply(features, weight, bias, table)
@@ -39,21 +39,19 @@ class _Convolution(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        features, weight = ctx.saved_tensors
+        (features, weight), source, target = ctx.saved_tensors, ctx.source, ctx.target
         # The way back is a convolution too. Among the same voxels, each offset is undone by its opposite.
-        back = (weight.flip(0) if ctx.source is ctx.target else weight).mT
-        grad_features = _apply(
-            grad, back, grad.new_zeros(back.shape[2]), kernel_map(ctx.target, ctx.source, neighbours)
-        )
-        table = kernel_map(ctx.source, ctx.target, neighbours).numpy()
-        grad_weight = _correlate(as_array(features), widened(grad), table, share_threads())
+        back = (weight.flip(0) if source is target else weight).mT
+        forwards, backwards = kernel_map(source, target, neighbours), kernel_map(target, source, neighbours)
+        grad_features = _apply(grad, back, grad.new_zeros(back.shape[2]), backwards)
+        grad_weight = launch(_correlate, as_array(features), widened(grad), forwards.numpy())
         return grad_features, torch.from_numpy(grad_weight[..., : grad.shape[1]]), grad.sum(0), None, None
 
 
 def _apply(features: Tensor, weight: Tensor, bias: Tensor, table: Tensor) -> Tensor:
     start = widened(bias)
     out = np.empty((table.shape[1], len(start)), np.float32)
-    _convolve(out, as_array(features), widened(weight), start, table.numpy(), share_threads())
+    launch(_convolve, out, as_array(features), widened(weight), start, table.numpy())
     return torch.from_numpy(out[:, : len(bias)])
 
 
@@ -107,7 +105,7 @@ def _multiples(count: int, step: int) -> np.ndarray:
 
 
 @numba.njit(parallel=True, cache=True)
-def _merge_neighbours(keys: np.ndarray) -> np.ndarray:
+def _merge_neighbours(keys: np.ndarray, _threads: int) -> np.ndarray:
     """Sorted keys stay sorted when shifted, so one linear merge finds all three neighbours in a column along z."""
     table = np.empty((27, len(keys)), np.int32)
     for column in numba.prange(9):

@@ -1,7 +1,11 @@
-"""The one matrix product behind every kernel. It gathers and scatters as it goes, so nothing is copied first."""
+"""The one matrix product behind every kernel. It gathers and scatters as it goes, so nothing is copied first.
 
+Numba's cache sees only a kernel's own file: delete this folder's __pycache__ after editing this file or keys.py.
+"""
+
+import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -16,6 +20,9 @@ from torch import Tensor
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 ROWS, WIDTH = (8, 32) if "+avx512f" in _FEATURES else (6, 16)
 LANES = 16
+
+T = TypeVar("T")
+_LAUNCHING = threading.Lock()  # without OpenMP, numba aborts the process when two threads launch at once
 
 
 def _register_block(height: int) -> Callable[..., None]:
@@ -109,11 +116,12 @@ def widened(tensor: Tensor) -> np.ndarray:
     return as_array(torch.nn.functional.pad(tensor, (0, missing)) if missing else tensor)
 
 
-def share_threads() -> int:
-    """Give numba as many threads as torch has, so that `torch.set_num_threads` rules both, and return the count."""
+def launch(kernel: Callable[..., T], *arguments: Any) -> T:
+    """Run a parallel kernel on as many threads as torch uses, and pass it that count as its last argument."""
     wanted = torch.get_num_threads()
     threads = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    numba.set_num_threads(threads)
-    if torch.get_num_threads() != wanted:  # numba's first launch resets the OpenMP runtime that they share
-        torch.set_num_threads(wanted)
-    return threads
+    with _LAUNCHING:
+        numba.set_num_threads(threads)
+        if torch.get_num_threads() != wanted:  # numba's first launch resets the OpenMP runtime that they share
+            torch.set_num_threads(wanted)
+        return kernel(*arguments, threads)

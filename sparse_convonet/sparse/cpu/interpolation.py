@@ -13,7 +13,7 @@ from ..grid import Points
 from ..keys import BIAS, BITS, STEPS, VOID
 from ..tensor import SparseTensor
 from ..voxels import Voxels
-from .gemm import as_array, gemm, share_threads, widened
+from .gemm import as_array, gemm, launch, widened
 
 
 def interpolate(volumes: Sequence[SparseTensor], points: Points) -> Tensor:
@@ -31,7 +31,7 @@ class _Interpolation(torch.autograd.Function):
         arrays = [widened(volume) for volume in features]
         samples = np.zeros((len(points), arrays[0].shape[1]), np.float32)
         for voxels, array in zip(sets, arrays, strict=True):
-            _transfer(samples, array, *_lookup(points, voxels), False, share_threads())
+            launch(_transfer, samples, array, *_lookup(points, voxels), False)
         return torch.from_numpy(samples[:, : features[0].shape[1]])
 
     @staticmethod
@@ -40,7 +40,7 @@ class _Interpolation(torch.autograd.Function):
         samples = widened(grad)
         arrays = [np.zeros((len(voxels), samples.shape[1]), np.float32) for voxels in ctx.sets]
         for voxels, array in zip(ctx.sets, arrays, strict=True):
-            _transfer(samples, array, *_lookup(ctx.points, voxels), True, 1)  # threads would race for a voxel
+            launch(_transfer, samples, array, *_lookup(ctx.points, voxels), True)
         return None, None, *(torch.from_numpy(array[:, : grad.shape[1]]) for array in arrays)
 
 
@@ -95,11 +95,12 @@ def _transfer(
 ) -> None:
     """Add the weighted features of each point's corners to its sample or, `backwards`, its sample to the corners."""
     width, one = samples.shape[1], np.float32(1)
-    for thread in numba.prange(threads):
+    shares = 1 if backwards else threads  # backwards, threads would race for a voxel
+    for share in numba.prange(shares):
         weights, corners, rows = np.empty(8, np.float32), np.empty(8, np.int64), np.empty(8, np.int64)
         sample, zero = np.empty(1, np.int64), np.empty(1, np.int64)
         previous, present, zero[0] = -1, 0, 0
-        for i in range(thread * len(xyz) // threads, (thread + 1) * len(xyz) // threads):
+        for i in range(share * len(xyz) // shares, (share + 1) * len(xyz) // shares):
             (x, u), (y, v), (z, w) = (
                 _split(xyz[i, 0] / cell[0]),
                 _split(xyz[i, 1] / cell[1]),
