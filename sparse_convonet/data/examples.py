@@ -78,10 +78,10 @@ def _near_queries(rng: Generator, visible: Scan, strays: np.ndarray, voxel: floa
 
 def _far_queries(rng: Generator, room: Room, visible: Scan, voxel: float, count: int) -> np.ndarray:
     """(count, 3) in mid-air and, favoured, deep in solids. Few are behind walls, which would teach hollowness."""
-    spread = voxel * rng.choice([10, 10, 20, 40], (4 * count, 1))
+    spread = voxel * rng.choice([12, 24, 200], (4 * count, 1), p=[0.6, 0.35, 0.05])
     spots = visible.surface[rng.integers(len(visible), size=4 * count)] + spread * rng.standard_normal((4 * count, 3))
-    indoors = room.contains(spots) | ~room.contains(room.viewpoints[0])
-    odds = np.where(indoors, 1 + 5 * room.scene.occupancy(spots).astype(float), 0.08)
+    behind_walls = ~room.contains(spots) & room.contains(spots, 60 * voxel) & room.contains(room.viewpoints[0])
+    odds = np.where(behind_walls, 0.02, 1 + 10 * room.scene.occupancy(spots).astype(float))
     return spots[rng.choice(len(spots), count, p=odds / odds.sum())]
 
 
