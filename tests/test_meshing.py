@@ -11,7 +11,7 @@ from trimesh import Trimesh
 from trimesh.graph import connected_component_labels
 
 from sparse_convonet.meshing import closed_solid, extract_surface, seen_sheet
-from sparse_convonet.meshing.finishing import WALL
+from sparse_convonet.meshing.finishing import SURELY_SEEN, WALL
 from sparse_convonet.models import Field
 from sparse_convonet.sparse import Grid
 
@@ -108,7 +108,7 @@ def endless_floor():
 
 def test_the_sheet_ends_where_the_evidence_does():
     mesh = as_mesh(seen_sheet(endless_floor()))
-    assert mesh.area == pytest.approx(np.pi * 15**2, rel=0.03)
+    assert mesh.area == pytest.approx(np.pi * (15 - SURELY_SEEN / 8) ** 2, rel=0.03)
     assert mesh.face_normals[:, 2].min() > 0.99
 
 

@@ -10,6 +10,8 @@ from torch import Tensor
 from ..models import Field
 from .extraction import Surface, extract_surface
 
+SURELY_SEEN = 1.5  # a logit. At even odds, sparse returns grow fringes and backs
+PINHOLE = 25.0  # square voxels: a smaller patch of doubt stays in the sheet
 CRUMB = 12.0  # square voxels: a smaller piece is noise
 WALL = 4.0  # voxels: how far a solid reaches behind what was seen
 
@@ -17,10 +19,12 @@ WALL = 4.0  # voxels: how far a solid reaches behind what was seen
 def seen_sheet(field: Field) -> Surface:
     """One sheet where there is evidence: the unseen backs of walls are left out."""
     surface = extract_surface(field.logits, field.points)
-    surface = surface.select(surface.seen[surface.faces].mean(1) > 0)
+    keep = surface.seen[surface.faces].mean(1) > SURELY_SEEN
+    keep[~keep] = _piece_areas(surface.select(~keep)) < PINHOLE
+    surface = surface.select(keep)
     for _ in range(2):  # file the teeth off the rim: each has a vertex that no other triangle uses
         surface = surface.select(torch.bincount(surface.faces.flatten())[surface.faces].amin(1) > 1)
-    return surface.select(_sum_over_piece(surface, _area_vectors(surface).norm(dim=1)) >= CRUMB)
+    return surface.select(_piece_areas(surface) >= CRUMB)
 
 
 def closed_solid(field: Field) -> Surface:
@@ -50,6 +54,10 @@ def _area_vectors(surface: Surface) -> Tensor:
     """(F, 3) normals as long as their triangles are large."""
     a, b, c = surface.vertices[surface.faces].unbind(1)
     return torch.linalg.cross(b - a, c - a) / 2
+
+
+def _piece_areas(surface: Surface) -> Tensor:
+    return _sum_over_piece(surface, _area_vectors(surface).norm(dim=1))
 
 
 def _sum_over_piece(surface: Surface, values: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from ..models import PreparedScan, prepare
 from ..sparse import keys
 
 # Peak bytes of a process with the shipped model: a base, and costs for each point and each block of 2x2x2 voxels.
-BASE, PER_POINT, PER_BLOCK = 600e6, 500, 14_000
+BASE, PER_POINT, PER_BLOCK = 600e6, 300, 9000
 
 
 def prepare_within(
