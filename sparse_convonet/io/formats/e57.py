@@ -47,7 +47,7 @@ def _read_scan(file: E57, scan: ScanHeader) -> Cloud:
     translation = np.array(_pose(scan, "translation", "xyz") or [0, 0, 0])
     if normals is None:  # exporters give a merged cloud the identity pose, or one that is only an offset
         posed = spherical is not None or translation.any() or rotation.magnitude() > 0
-        normals = directions_to_sensor(points, claimed=posed)
+        normals = directions_to_sensor(points, claimed=bool(posed))
     return as_cloud(rotation.apply(points) + translation, None if normals is None else rotation.apply(normals), colours)
 
 
