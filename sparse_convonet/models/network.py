@@ -64,8 +64,10 @@ class SparseConvONet(nn.Module):
 
     @torch.no_grad()
     def encode_prepared(self, scan: PreparedScan) -> Field:
-        points = Points.of(scan.points.to(self.device))
-        volumes, _ = self(points, scan.directions.to(self.device), self.compass(points, self.engine))
+        points, directions = Points.of(scan.points.to(self.device)), scan.directions.to(self.device)
+        all_known = directions.any(1).all()
+        guesses = torch.zeros_like(directions) if all_known else self.compass(points, self.engine)
+        volumes, _ = self(points, directions, guesses)
 
         def decode(xyz: Tensor) -> Tensor:
             with torch.set_grad_enabled(xyz.requires_grad):
