@@ -2,10 +2,9 @@
 
 from .batch import Batch
 from .checkpoint import Checkpoint, choose_device, load_model
-from .config import ModelConfig
 from .field import Field
-from .network import SparseConvONet
 from .preparation import PreparedScan, prepare
+from .sparse import ModelConfig, SparseConvONet
 
 __all__ = [
     "Batch",

@@ -13,8 +13,7 @@ from torch import Tensor
 from ..atomic import atomic_path
 from ..errors import InputError
 from ..sparse import EngineName
-from .config import ModelConfig
-from .network import SparseConvONet
+from .sparse import ModelConfig, SparseConvONet
 
 VERSION = 1
 HEADER = "sparse_convonet"  # the metadata key of a JSON object

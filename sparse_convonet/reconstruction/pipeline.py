@@ -8,8 +8,8 @@ from trimesh import Trimesh
 from ..errors import InputError
 from ..io import Cloud
 from ..meshing import closed_solid, seen_sheet
-from ..models import SparseConvONet, load_model
-from .memory import prepare_within
+from ..models import SparseConvONet
+from .encoding import encode_scan
 
 
 def reconstruct(
@@ -28,9 +28,7 @@ def reconstruct(
         watertight: a closed solid, instead of the one sheet that the scanner saw.
         max_memory: in bytes; by default, what the machine has free.
     """
-    points, normals = (scan.points, scan.normals) if isinstance(scan, Cloud) else (scan, None)
-    prepared = prepare_within(max_memory, points, normals, voxel_size)
-    field = (model or load_model()).encode_prepared(prepared)
+    field = encode_scan(scan, model, voxel_size=voxel_size, max_memory=max_memory)
     surface = closed_solid(field) if watertight else seen_sheet(field)
     if not len(surface.faces):
         raise InputError(f"found no surface at a voxel size of {field.grid.voxel_size:.3g}")

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from torch import nn
 
-from ..sparse import Conv, Residual, SparseTensor, Voxels
+from ...sparse import Conv, Residual, SparseTensor, Voxels
 
 Grow = Callable[[int, SparseTensor, Voxels], Voxels]  # a level's voxels, from the output and input of the one above
 

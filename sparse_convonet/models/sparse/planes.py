@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
-from ..sparse import SparseTensor, Voxels, average, keys, voxelize
+from ...sparse import SparseTensor, Voxels, average, keys, voxelize
 
 RESOLUTION = 32  # pixels along a cube's side
 MIN_VOXELS = 8  # in a cube that gets planes, so that stray points cost little

@@ -5,14 +5,14 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ..sparse import Engine, EngineName, Points, SparseTensor, interpolate, load_engine
-from .batch import Batch
+from ...sparse import Engine, EngineName, Points, SparseTensor, interpolate, load_engine
+from ..batch import Batch
+from ..field import Field
+from ..preparation import PreparedScan, prepare
 from .compass import Compass
 from .config import ModelConfig
-from .field import Field
 from .planes import Planes
 from .pointnet import PointNet
-from .preparation import PreparedScan, prepare
 from .volume import Growth, Volume
 
 SHARPNESS = 4.0  # logits climb by about eight across a voxel, which features of unit size could not give

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from ..sparse import Engine, Points
+from ...sparse import Engine, Points
 from .pointnet import PointNet
 from .unet import SparseUNet
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..sparse import Engine, Points, SparseTensor, average, voxelize
+from ...sparse import Engine, Points, SparseTensor, average, voxelize
 
 
 class PointNet(nn.Module):

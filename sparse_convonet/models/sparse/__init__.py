@@ -1,0 +1,6 @@
+"""The sparse model: a compass, a PointNet, a grown volume and bounded planes."""
+
+from .config import ModelConfig
+from .network import SparseConvONet
+
+__all__ = ["ModelConfig", "SparseConvONet"]
