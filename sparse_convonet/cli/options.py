@@ -6,8 +6,12 @@ from typing import Annotated, Literal
 from typer import Option
 
 Checkpoint = Annotated[Path | None, Option(help="A trained model.", show_default="the shipped one")]
-Device = Annotated[str, Option(help="A torch device, such as cpu or cuda.")]
-Engine = Annotated[Literal["native", "reference"], Option(help="What computes the sparse layers.")]
+Device = Annotated[
+    str | None, Option(help="A torch device, such as cpu or cuda.", show_default="a GPU if there is one")
+]
+Engine = Annotated[
+    Literal["native", "minkowski", "triton", "reference"], Option(help="What computes the sparse layers.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
 VoxelSize = Annotated[float | None, Option(help="In the scan's own units.", show_default="from the scan")]
 Watertight = Annotated[bool, Option("--watertight", help="A closed solid instead of the sheet that was seen.")]

@@ -1,5 +1,6 @@
 """Voxel sets, sparse tensors and their layers. Topology lives in `Voxels`; an `Engine` does the arithmetic."""
 
+from .devices import choose_device
 from .engine import Engine, EngineName, load_engine
 from .grid import Grid, Points
 from .layers import Conv, Residual
@@ -16,6 +17,7 @@ __all__ = [
     "SparseTensor",
     "Voxels",
     "average",
+    "choose_device",
     "interpolate",
     "load_engine",
     "voxelize",

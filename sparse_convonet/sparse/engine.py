@@ -39,3 +39,7 @@ def load_engine(name: EngineName, device: torch.device) -> Engine:
         raise InputError(f"unknown engine '{name}': choose {' or '.join(get_args(EngineName))}")
     module = "cpu" if name == "native" and device.type == "cpu" else "reference"
     return import_module(f"{__package__}.{module}")
+
+
+def runs_on_cuda(name: EngineName) -> bool:
+    return True
