@@ -12,17 +12,22 @@ from torch import Tensor
 
 from ..atomic import atomic_path
 from ..errors import InputError
-from ..sparse import EngineName
-from .sparse import ModelConfig, SparseConvONet
+from ..settings import Settings
+from ..sparse import EngineName, choose_device
+from .model import AnyConfig, Model, build_model
 
 VERSION = 1
 HEADER = "sparse_convonet"  # the metadata key of a JSON object
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
 
 
+class _Described(Settings):
+    model: AnyConfig
+
+
 @dataclass(frozen=True)
 class Checkpoint:
-    config: ModelConfig
+    config: Any  # the settings of some kind of model
     weights: dict[str, Tensor]
     run: dict[str, Any] = field(default_factory=dict)  # the settings and progress of the training that made it
     optimizer: dict[str, Tensor] = field(default_factory=dict)
@@ -30,14 +35,9 @@ class Checkpoint:
     def write(self, path: Path) -> None:
         groups = {"weights": self.weights, "optimizer": self.optimizer}
         tensors = {f"{group}/{name}": t.contiguous() for group, named in groups.items() for name, t in named.items()}
-        # The sparse model takes a scan in any frame; the paper's dense models need theirs recorded.
-        header = {
-            "version": VERSION,
-            "kind": "sparse",
-            "frame": "any",
-            "model": self.config.model_dump(),
-            "run": self.run,
-        }
+        model = self.config.model_dump()
+        frame = model.get("frame", "any")
+        header = {"version": VERSION, "kind": model["kind"], "frame": frame, "model": model, "run": self.run}
         with atomic_path(path) as temporary:
             temporary.write_bytes(save(tensors, {HEADER: json.dumps(header)}))
 
@@ -54,29 +54,24 @@ class Checkpoint:
                 for key in file.keys():  # noqa: SIM118
                     group, _, name = key.partition("/")
                     groups[group][name] = file.get_tensor(key).clone()  # or it would stay mapped to the file
-            return cls(ModelConfig.parse(header["model"], path), groups["weights"], header["run"], groups["optimizer"])
+            config = _Described.parse({"model": header["model"]}, path).model
+            return cls(config, groups["weights"], header["run"], groups["optimizer"])
         except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
             raise InputError(f"{path} is damaged, or is not a sparse-convonet checkpoint") from None
 
+    def model(self, engine: EngineName = "native", name: object = "the checkpoint") -> Model:
+        """On the CPU, in float32."""
+        with torch.device("meta"):  # nothing is allocated or drawn at random, whatever sizes the header claims
+            model = build_model(self.config, engine)
+        wanted = model.state_dict()
+        fits = {key: w.shape for key, w in self.weights.items()} == {key: w.shape for key, w in wanted.items()}
+        if not fits or not all(weight.isfinite().all() for weight in self.weights.values()):
+            raise InputError(f"{name} is damaged: its weights are not finite, or do not fit its model")
+        laid_out = {key: torch.empty_like(wanted[key], device="cpu").copy_(w) for key, w in self.weights.items()}
+        model.load_state_dict(laid_out, assign=True)
+        return model
 
-def load_model(path: Path | str | None = None, device: str = "cpu", engine: EngineName = "native") -> SparseConvONet:
-    """The model in a checkpoint, by default the one that ships with the package."""
-    checkpoint = Checkpoint.read(Path(path or SHIPPED))
-    with torch.device("meta"):  # nothing is allocated or drawn at random, whatever sizes the header claims
-        model = SparseConvONet(checkpoint.config, engine)
-    weights = {name: weight.float() for name, weight in checkpoint.weights.items()}
-    fits = {name: w.shape for name, w in weights.items()} == {name: w.shape for name, w in model.state_dict().items()}
-    if not fits or not all(weight.isfinite().all() for weight in weights.values()):
-        raise InputError(f"{path} is damaged: its weights are not finite, or do not fit its model")
-    model.load_state_dict(weights, assign=True)
-    return model.to(choose_device(device)).eval()
 
-
-def choose_device(name: str) -> torch.device:
-    """The named device once it has been seen to work."""
-    try:
-        probe = torch.zeros((), dtype=torch.float64, device=name)
-        probe.item()
-    except (RuntimeError, AssertionError, ImportError, TypeError) as error:
-        raise InputError(f"device '{name}' cannot be used: {str(error).splitlines()[0][:120]}") from None
-    return probe.device
+def load_model(path: Path | str | None = None, device: str | None = None, engine: EngineName = "native") -> Model:
+    """The model in a checkpoint, by default the one that ships with the package, on a GPU if there is one."""
+    return Checkpoint.read(Path(path or SHIPPED)).model(engine, path).to(choose_device(device, engine)).eval()

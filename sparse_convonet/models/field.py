@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..sparse import Grid
 
 CHUNK = 32_768  # queries at a time, so that the decoder works in cache
+STEEPNESS = 8.0  # logits a voxel, with which a solid ends at the bounds
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,20 @@ class Field:
     grid: Grid
     points: Tensor  # (N, 3) in voxel units: the scan, near which the surface lies
     decode: Callable[[Tensor], Tensor]  # (M, 3) in voxel units to (M, 2) logits: occupied, and seen by the scanner
+    bounds: Tensor | None = None  # (2, 3) in voxel units: if given, the surface is closed and lies anywhere in them
+    level: float = 0  # the logit at which that closed surface lies
 
     def logits(self, xyz: Tensor) -> Tensor:
         """`decode` for any number of queries."""
         return torch.cat([self.decode(chunk) for chunk in xyz.split(CHUNK)])
+
+    def solidity(self, xyz: Tensor) -> Tensor:
+        """`logits`, shifted to be zero on the surface and negative beyond the bounds."""
+        occupied, seen = self.logits(xyz).T
+        occupied = occupied - self.level
+        if self.bounds is not None:
+            occupied = occupied.minimum(STEEPNESS * (xyz - self.bounds[0]).minimum(self.bounds[1] - xyz).amin(1))
+        return torch.stack([occupied, seen], dim=1)
 
     @overload
     def occupancy(self, queries: Tensor) -> Tensor: ...  # type: ignore[overload-overlap]

@@ -11,7 +11,8 @@ from torch.utils.tensorboard import SummaryWriter
 
 from ..data import Stream
 from ..errors import InputError
-from ..models import Batch, Checkpoint, SparseConvONet, choose_device, load_model
+from ..models import Batch, Checkpoint, SparseConvONet, load_model
+from ..sparse import choose_device
 from .config import Config
 from .optimizer import Muon
 from .run import BEST, LAST, Progress, claimed

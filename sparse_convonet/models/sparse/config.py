@@ -11,6 +11,7 @@ Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]  # a U-
 
 
 class ModelConfig(Settings):
+    kind: str = "sparse"
     width: Width = 32  # of the features that queries read, and of the decoder
     volume: Widths | None = (32, 64, 64, 64, 64)  # None leaves the sparse volume out
     planes: Annotated[Widths, Field(max_length=5)] | None = (16, 32, 32)  # None leaves the planes out

@@ -8,6 +8,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from ...sparse import Engine, EngineName, Points, SparseTensor, interpolate, load_engine
 from ..batch import Batch
 from ..field import Field
+from ..model import Model
 from ..preparation import PreparedScan, prepare
 from .compass import Compass
 from .config import ModelConfig
@@ -18,10 +19,11 @@ from .volume import Growth, Volume
 SHARPNESS = 4.0  # logits climb by about eight across a voxel, which features of unit size could not give
 
 
-class SparseConvONet(nn.Module):
+class SparseConvONet(Model):
+    Config = ModelConfig
+
     def __init__(self, config: ModelConfig, engine: EngineName = "native") -> None:
-        super().__init__()
-        self.config, self.engine_name = config, engine
+        super().__init__(config, engine)
         width, channels = config.width, config.volume[0] if config.volume else config.width
         self.compass = Compass(config.compass, config.compass_cell)
         self.pointnet = PointNet(2, channels)
@@ -36,10 +38,6 @@ class SparseConvONet(nn.Module):
         )
         for hidden in (0, 2):
             nn.init.kaiming_normal_(self.decoder.get_parameter(f"{hidden}.weight"))
-
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
 
     @property
     def engine(self) -> Engine:

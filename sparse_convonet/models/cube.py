@@ -1,0 +1,69 @@
+"""The paper's frame: a padded unit cube, meshed on one lattice whatever the model."""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+import pydantic
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from ..errors import InputError
+from ..settings import Settings
+from ..sparse import Grid
+from .field import Field
+from .model import Input
+from .preparation import _as_rows as as_rows
+
+LATTICE = 128  # cells along a side of the mesher's lattice, as in the paper
+REACH, LEAST_SPAN = 0.75, 0.05  # a cloud that reaches farther or spans less was not made for the cube
+ROOM_METRES = 4.0  # the side of a unit-cube room, for a model that works in metres
+SEEN = 10.0  # a logit: these models vouch for all of their surface
+
+
+class CubeConfig(Settings):
+    frame: Literal["room", "object"] = "room"
+    input: Input = "points"
+    padding: float = pydantic.Field(default=0.1, ge=0, le=1)
+    threshold: float = pydantic.Field(default=0.2, gt=0, lt=1)  # the probability at which the surface lies
+
+
+def finite_points(points: ArrayLike) -> Tensor:
+    """(N, 3) float32, without NaN rows."""
+    xyz = torch.tensor(as_rows(points, "points"))
+    xyz = xyz[xyz.isfinite().all(1)].float()
+    if not len(xyz):
+        raise InputError("there are no finite points")
+    return xyz
+
+
+def points_in_cube(points: ArrayLike) -> Tensor:
+    """(N, 3) points as they are, if they can be meant for the unit cube."""
+    xyz = finite_points(points)
+    if (xyz.abs().amax(1) > REACH).float().mean() > 0.01 or (xyz.amax(0) - xyz.amin(0)).max() < LEAST_SPAN:
+        raise InputError(
+            f"this model takes points that fill a Y-up unit cube around the origin, and these span {xyz.min():.3g} "
+            f"to {xyz.max():.3g}: `reconstruct` moves a scan there"
+        )
+    return xyz
+
+
+def cube_field(config: CubeConfig, points: Tensor, logits: Callable[[Tensor], Tensor]) -> Field:
+    side = 1 + config.padding
+    bounds = points.new_tensor([[-side / 2] * 3, [side / 2] * 3])
+    return bounded_field(bounds, side / LATTICE, config.threshold, points, logits)
+
+
+def bounded_field(
+    bounds: Tensor, cell: float, threshold: float, points: Tensor, logits: Callable[[Tensor], Tensor]
+) -> Field:
+    """The field of a function from (M, 3) places to (M,) logits, meant for a (2, 3) box in the same units."""
+
+    def decode(xyz: Tensor) -> Tensor:
+        with torch.set_grad_enabled(xyz.requires_grad):
+            occupied = logits((xyz.double() * cell).float()) if len(xyz) else xyz[:, 0]
+            return torch.stack([occupied, torch.full_like(occupied, SEEN)], dim=1)
+
+    grid = Grid(torch.zeros(3, dtype=torch.float64, device=points.device), cell)
+    return Field(grid, points / cell, decode, bounds / cell, math.log(threshold / (1 - threshold)))
