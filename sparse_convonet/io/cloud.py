@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .up import Up
+from .voxels import Voxels
+
 GREY = 180
 
 
@@ -17,6 +20,8 @@ class Cloud:
     points: np.ndarray  # (N, 3) float64, finite
     normals: np.ndarray | None = None  # (N, 3) float32, into the air; unchecked, so a row may be zero, NaN or wrong
     colours: np.ndarray | None = None  # (N, 3) uint8
+    up: Up | None = None  # where the source states it
+    voxels: Voxels | None = None  # the grid that the points stand for, for the models that read one
 
     def __len__(self) -> int:
         return len(self.points)
@@ -27,6 +32,7 @@ class Cloud:
             self.points[rows],
             None if self.normals is None else self.normals[rows],
             None if self.colours is None else self.colours[rows],
+            self.up,
         )
 
     @staticmethod
@@ -45,4 +51,5 @@ class Cloud:
             np.concatenate([cloud.points for cloud in clouds]),
             join([cloud.normals for cloud in clouds], np.float32(0)),
             join([cloud.colours for cloud in clouds], np.uint8(GREY)),
+            clouds[0].up if len({cloud.up for cloud in clouds}) == 1 else None,
         )

@@ -1,16 +1,22 @@
 """Any scan file in; a cloud, or one line that says what is wrong, out."""
 
+from __future__ import annotations
+
 import threading
 import warnings
 from importlib import import_module
 from pathlib import Path
 from textwrap import shorten
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from .cloud import Cloud
 from .contents import Contents
 from .sampling import sample_surface
+from .voxels import Voxels
+
+if TYPE_CHECKING:
+    from trimesh import Trimesh
 
 FORMATS = {  # modules of `formats`, and the extensions that each one reads
     "ply": (".ply",),
@@ -20,6 +26,7 @@ FORMATS = {  # modules of `formats`, and the extensions that each one reads
     "text": (".xyz", ".xyzn", ".xyzrgb", ".pts", ".csv", ".tsv", ".txt", ".asc"),
     "arrays": (".npy", ".npz"),
     "meshes": (".obj", ".off", ".stl", ".glb"),
+    "binvox": (".binvox",),
 }
 MODULES = {suffix: module for module, suffixes in FORMATS.items() for suffix in suffixes}
 SCAN_SUFFIXES = tuple(MODULES)
@@ -29,11 +36,29 @@ _QUIET = threading.Lock()  # overlapping catch_warnings would leave the whole pr
 def read_cloud(path: str | Path, *, samples: int = 300_000) -> Cloud:
     """The finite points of a file. A coarse mesh is filled in to about `samples` points; 0 gives only its vertices."""
     contents = _read(Path(path))
+    if voxels := contents.vertices.voxels:
+        return Cloud(*voxels.boundary(), up="y", voxels=voxels)
     return sample_surface(contents.vertices, contents.faces, samples)
 
 
+def read_mesh(path: str | Path) -> Trimesh:
+    """The vertices, faces and colours of a file, as they are stored. A cloud has no faces."""
+    from trimesh import Trimesh
+
+    contents = _read(Path(path))
+    cloud = contents.vertices
+    return Trimesh(cloud.points, contents.faces, vertex_colors=cloud.colours, process=False)
+
+
+def read_voxels(path: str | Path) -> Voxels:
+    """The grid of a binvox file."""
+    if not (voxels := _read(Path(path)).vertices.voxels):
+        raise InputError(f"{path}: voxels are read from .binvox files")
+    return voxels
+
+
 def describe(path: str | Path) -> dict[str, Any]:
-    """What a file holds, ready for JSON. A mesh's points are its vertices."""
+    """What a file holds, ready for JSON. A mesh's points are its vertices, and a grid's are its filled voxels."""
     contents = _read(Path(path))
     cloud = contents.vertices
     return {
@@ -45,6 +70,7 @@ def describe(path: str | Path) -> dict[str, Any]:
         "colours": cloud.colours is not None,
         "bbox_min": cloud.points.min(axis=0).tolist(),
         "bbox_max": cloud.points.max(axis=0).tolist(),
+        **({"voxels": list(cloud.voxels.filled.shape)} if cloud.voxels else {}),
     }
 
 

@@ -28,7 +28,7 @@ def sample_surface(vertices: Cloud, faces: np.ndarray, samples: int) -> Cloud:
         return np.einsum("sc,scd->sd", weights, values[faces[chosen]])
 
     colours = None if vertices.colours is None else np.rint(blend(vertices.colours)).astype(np.uint8)
-    return Cloud.merge([vertices, Cloud(blend(vertices.points), _unit(crosses[chosen]), colours)])
+    return Cloud.merge([vertices, Cloud(blend(vertices.points), _unit(crosses[chosen]), colours, vertices.up)])
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ def _fits_single(vertices: np.ndarray) -> bool:
     return bool(abs(vertices.astype(np.float32) - vertices).max() <= 1e-6 * (high - low).max())
 
 
-def _colours(mesh: Trimesh) -> np.ndarray | None:
+def vertex_colours(mesh: Trimesh) -> np.ndarray | None:
     """(V, 4) uint8 RGBA, if the mesh has vertex colours of its own."""
     return getattr(mesh.visual, "vertex_colors", None) if getattr(mesh.visual, "kind", None) == "vertex" else None
 
@@ -73,7 +73,7 @@ def _write_ply(mesh: Trimesh, file: BinaryIO) -> None:
     """Two array dumps: trimesh's writer has no doubles, and plyfile's writes faces one by one."""
     points = np.asarray(mesh.vertices)
     columns = dict(zip("xyz", points.T.astype("<f4" if _fits_single(points) else "<f8"), strict=True))
-    if (colours := _colours(mesh)) is not None:
+    if (colours := vertex_colours(mesh)) is not None:
         columns |= zip(("red", "green", "blue"), colours.T[:3], strict=True)
     for name, values in mesh.vertex_attributes.items():
         if np.shape(values) == (len(points),) and np.asarray(values).dtype.kind == "f":
@@ -96,7 +96,7 @@ def _write_ply(mesh: Trimesh, file: BinaryIO) -> None:
 
 def _write_off(mesh: Trimesh, file: BinaryIO) -> None:
     """Trimesh's writer drops the colours."""
-    colours = _colours(mesh)
+    colours = vertex_colours(mesh)
     rows = mesh.vertices if colours is None else np.hstack([mesh.vertices, colours])
     file.write(f"{'OFF' if colours is None else 'COFF'}\n{len(rows)} {len(mesh.faces)} 0\n".encode())
     np.savetxt(file, rows, "%.13g")
@@ -114,6 +114,6 @@ def _write_glb(mesh: Trimesh, file: BinaryIO, up: str) -> None:
     if not _fits_single(points - origin):
         raise InputError("the mesh's parts lie too far apart for GLB's single precision; use .ply")
     scene = trimesh.Scene()
-    local = trimesh.Trimesh(points - origin, mesh.faces, vertex_colors=_colours(mesh), process=False)
+    local = trimesh.Trimesh(points - origin, mesh.faces, vertex_colors=vertex_colours(mesh), process=False)
     scene.add_geometry(local, transform=trimesh.transformations.translation_matrix(origin))
     scene.export(file, "glb")

@@ -1,6 +1,7 @@
 """OBJ, OFF, STL and GLB. Trimesh is given the file's bytes alone, so it cannot follow a link to anything else."""
 
 import re
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,8 @@ def _read_glb(data: bytes) -> Contents:
         raise InputError("truncated, or not a GLB file")
     if re.search(rb'"KHR_draco_mesh_compression"|_meshopt_compression"', data):
         raise InputError("its meshes are compressed: export it again without Draco or meshopt")
-    return _load(BytesIO(data), "glb")
+    contents = _load(BytesIO(data), "glb")
+    return replace(contents, vertices=replace(contents.vertices, up="y"))
 
 
 def _load(file: BytesIO, file_type: str) -> Contents:

@@ -1,0 +1,89 @@
+"""Which way is up. Few files say, but a room shows it."""
+
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+
+Up = Literal["x", "y", "z", "-x", "-y", "-z"]
+UPS: tuple[Up, ...] = get_args(Up)
+HABITS: dict[Up, float] = {"z": 0, "y": -0.3, "-y": -0.8, "-z": -8, "x": -6, "-x": -6}  # log odds; cameras use -y
+MIN_FLOOR = 0.08  # a share of the surface. With less floor, as on a lone object, only strong evidence overrules z
+SAMPLE, NEIGHBOURS = 30_000, 12
+
+
+def find_up(points: ArrayLike) -> Up:
+    """The axis that points up in (N, 3) points of a room, or "z" if they show none."""
+    points = np.asarray(points, float)
+    points = points[np.random.default_rng(0).choice(len(points), min(len(points), SAMPLE), replace=False)]
+    points = _evenly_spread(points[bulk(points)])
+    if len(points) < 10 * NEIGHBOURS:
+        return "z"
+    normals = _normals(points)
+    return max(HABITS, key=lambda up: HABITS[up] + _evidence(points, normals, up))
+
+
+def upright(up: Up, to: Literal["y", "z"] = "z") -> np.ndarray:
+    """The (3, 3) rotation that turns the axis `up` into `to`, by the shortest way."""
+    if up not in UPS:
+        raise InputError(f"up must be one of {', '.join(UPS)}, not {up!r}")
+    start, end = _vector(up), _vector(to)
+    if (start == -end).all():
+        return np.diag([1.0, -1, -1])
+    cross = np.cross(np.eye(3), np.cross(start, end))
+    return np.eye(3) + cross + cross @ cross
+
+
+def bulk(points: np.ndarray) -> np.ndarray:
+    """An (N,) mask of (N, 3) points without NaN rows and the far strays that would stretch a bounding box."""
+    finite = np.isfinite(points).all(axis=1)
+    if not finite.any():
+        return finite
+    low, high = np.quantile(points[finite][:: finite.sum() // SAMPLE + 1], [0.02, 0.98], axis=0)
+    reach = (high - low).max()
+    return ((points >= low - reach) & (points <= high + reach)).all(axis=1)
+
+
+def _vector(up: Up) -> np.ndarray:
+    return np.eye(3)["xyz".index(up[-1])] * (-1 if up[0] == "-" else 1)
+
+
+def _evenly_spread(points: np.ndarray) -> np.ndarray:
+    """One point in each cell of a coarse grid, so that counts stand for areas."""
+    points = points - points[:1]
+    cell = np.ptp(points, axis=0).max() / 60 if len(points) else 0
+    return points[np.unique(points // cell @ [1, 256, 256**2], return_index=True)[1]] if cell else points[:1]
+
+
+def _normals(points: np.ndarray) -> np.ndarray:
+    """(N, 3), of either sign."""
+    from scipy.spatial import KDTree
+
+    patches = points[KDTree(points).query(points, NEIGHBOURS)[1]]
+    patches -= patches.mean(axis=1, keepdims=True)
+    return np.linalg.eigh(patches.mT @ patches)[1][..., 0]
+
+
+def _evidence(points: np.ndarray, normals: np.ndarray, up: Up) -> float:
+    """Log odds, up to a constant. The weights are a logistic regression on scans of generated rooms."""
+    heights, tilts = points @ _vector(up), abs(normals @ _vector(up))
+    low, high = np.quantile(heights, [0.01, 0.99])
+    shares = (heights - low) / (high - low or 1)
+    level, steep = tilts > 0.95, tilts < 0.2
+    lower, upper, clutter = (shares > 0.1) & (shares < 0.5), (shares > 0.5) & (shares < 0.9), ~level & ~steep
+    floor, ceiling = level & (shares < 0.08), level & (shares > 0.92)
+
+    def amount(mask: np.ndarray) -> float:
+        return np.sqrt(mask.mean())
+
+    breadth = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)[1] / np.sqrt(len(points))
+    return (
+        18 * level.mean() + 34 * steep.mean()  # floors and walls
+        + 11 * amount(floor) + 7.4 * amount(ceiling) - 3.5 * (up != "z" and floor.mean() < MIN_FLOOR)
+        + 5.5 * amount(level & lower) - 2.7 * amount(level & upper)  # tables and seats are low,
+        + 13 * (amount(clutter & lower) - amount(clutter & upper))  # and so is clutter
+        - 3 * (np.mean(steep & lower) - np.mean(steep & upper))
+        - 4.7 * np.log(max(heights.std() / (breadth or 1), 1e-3))  # rooms are broader than they are high
+    )  # fmt: skip
