@@ -6,6 +6,13 @@ from typing import Self
 import torch
 from torch import Tensor
 
+Cell = tuple[float, ...]  # a voxel's three sides, in the units of `Points`
+
+
+def sides(cell: Cell, device: torch.device) -> Tensor:
+    """A cell as a (3,) tensor. A blocking copy would wait for all the work that a GPU has queued."""
+    return torch.tensor(cell, dtype=torch.float32).to(device, non_blocking=True)
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -45,6 +52,10 @@ class Points:
 
     def __getitem__(self, rows: Tensor) -> Self:
         return type(self)(self.xyz[rows], self.batch[rows])
+
+    def in_cells(self, cell: Cell) -> Tensor:
+        """(N, 3) positions in units of a voxel's sides."""
+        return self.xyz / sides(cell, self.xyz.device)
 
     def to(self, device: torch.device) -> Self:
         return type(self)(self.xyz.to(device), self.batch.to(device))

@@ -35,7 +35,7 @@ def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
 
 def spread(keys: Tensor, offsets: Tensor) -> Tensor:
     """The (K, N) keys at each of (K, 3) offsets from (N,) keys."""
-    return keys + shift(offsets).to(keys.device)[:, None]
+    return keys + shift(offsets).to(keys.device, non_blocking=True)[:, None]
 
 
 def distinct(keys: Tensor) -> Tensor:

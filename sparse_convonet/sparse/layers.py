@@ -36,5 +36,4 @@ class Residual(nn.Module):
 
 
 def _activate(x: SparseTensor) -> SparseTensor:
-    normalised = nn.functional.layer_norm(x.features, x.features.shape[1:])
-    return x.with_features(nn.functional.leaky_relu_(normalised, 0.1))  # a plain ReLU lets most units of a layer die
+    return x.with_features(x.voxels.engine.activate(x.features))

@@ -1,15 +1,23 @@
-"""The engine in plain PyTorch: it runs on any device, and it defines what the fast kernels must compute."""
+"""The engine in plain PyTorch. It defines what the kernels must compute, and it never waits for its device."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from .convolution import Convolution
 from .grid import Points
 from .keys import AROUND, CORNERS, VOID, pack, spread
-from .maps import kernel_map
-from .tensor import SparseTensor, take
+from .tensor import SparseTensor
 from .voxels import Voxels
+
+SLOPE = 0.1  # of the activation below zero: a plain ReLU lets most units of a layer die
+CPU_PATCHES, GPU_PATCHES = 1 << 20, 1 << 27  # numbers gathered at a time: to stay in cache, or to need few launches
+
+
+def activate(features: Tensor) -> Tensor:
+    return functional.leaky_relu_(functional.layer_norm(features, features.shape[1:]), SLOPE)
 
 
 def neighbours(voxels: Voxels) -> Tensor:
@@ -17,20 +25,50 @@ def neighbours(voxels: Voxels) -> Tensor:
     return voxels.find(spread(voxels.keys, AROUND)).int()
 
 
-def convolve(x: SparseTensor, weight: Tensor, bias: Tensor, target: Voxels) -> Tensor:
-    out = bias.repeat(len(target), 1)
-    for rows, matrix in zip(kernel_map(x.voxels, target, neighbours), weight, strict=True):
-        present = torch.nonzero(rows >= 0)[:, 0]
-        out.index_add_(0, present, x.features[rows[present]] @ matrix)
+def _patches(features: Tensor, table: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """Runs of output rows, each with the (rows, K * C) features that they read."""
+    width = len(table) * features.shape[1]
+    step = max(1, (CPU_PATCHES if features.is_cpu else GPU_PATCHES) // width)
+    padded = functional.pad(features, (0, 0, 1, 0))
+    for start in range(0, table.shape[1], step):
+        rows = slice(start, start + step)
+        yield rows, padded.index_select(0, table.T[rows].flatten() + 1).view(-1, width)
+
+
+def _multiply(features: Tensor, weight: Tensor, bias: Tensor, table: Tensor) -> Tensor:
+    out, matrix = features.new_empty(table.shape[1], len(bias)), weight.flatten(0, 1)
+    for rows, patches in _patches(features, table):
+        torch.addmm(bias.to(out.dtype), patches, matrix, out=out[rows])
     return out
 
 
+def _correlate(features: Tensor, grad: Tensor, table: Tensor) -> Tensor:
+    out = grad.new_zeros(len(table) * features.shape[1], grad.shape[1])
+    for rows, patches in _patches(features, table):
+        out.addmm_(patches.T, grad[rows])
+    return out.unflatten(0, (len(table), -1))
+
+
+convolve = Convolution(neighbours, _multiply, _correlate)
+
+
+def lattice_positions(points: Points, voxels: Voxels) -> Tensor:
+    """(M, 3) positions in units where the centre of voxel (i, j, k) is at (i, j, k)."""
+    return (points.in_cells(voxels.cell) - 0.5).clamp(-VOID, VOID)
+
+
 def interpolate(volumes: Sequence[SparseTensor], points: Points) -> Tensor:
-    out = points.xyz.new_zeros(())
+    out = points.xyz.new_zeros(len(points), volumes[0].features.shape[1])
     for volume in volumes:
-        position = (points.xyz / points.xyz.new_tensor(volume.voxels.cell) - 0.5).clamp(-VOID, VOID)
-        low = position.floor()
-        for corner in CORNERS.to(low.device):
-            weight = torch.where(corner == 1, position - low, 1 - (position - low)).prod(1, keepdim=True)
-            out = out + weight * take(volume.features, volume.voxels.find(pack(low.long() + corner, points.batch)))
+        position = lattice_positions(points, volume.voxels)
+        low = position.detach().floor()
+        x, y, z = torch.stack([1 - (position - low), position - low], dim=2).unbind(1)
+        weights = (x[:, :, None, None] * y[:, None, :, None] * z[:, None, None, :]).flatten(1)
+        rows = volume.voxels.find(spread(pack(low.long(), points.batch), CORNERS)).T
+        # An absent corner reads row 0 with a weight of zero, so even an empty volume needs that row.
+        features = volume.features if len(volume.voxels) else functional.pad(volume.features, (0, 0, 0, 1))
+        weights = weights * (rows >= 0)
+        out = out + functional.embedding_bag(
+            rows.clamp(min=0), features.to(out.dtype), mode="sum", per_sample_weights=weights
+        )
     return out

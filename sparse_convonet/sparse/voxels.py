@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
-import torch
 from torch import Tensor
 
 from ..errors import InputError
 from .engine import Engine
-from .grid import Points
+from .grid import Cell, Points, sides
 from .keys import AROUND, CORNERS, MAX_BATCH, REACH, distinct, find, pack, spread, unpack
 
 T = TypeVar("T")
-Cell = tuple[float, ...]  # a voxel's three sides, in the units of `Points`
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ class Voxels:
     @property
     def centres(self) -> Points:
         coords, batch = unpack(self.keys)
-        return Points((coords + 0.5) * torch.tensor(self.cell, device=coords.device), batch)
+        return Points((coords + 0.5) * sides(self.cell, coords.device), batch)
 
     @cached_property
     def parent_keys(self) -> Tensor:
@@ -73,7 +71,7 @@ class Voxels:
 
 def voxelize(points: Points, engine: Engine, cell: Cell = (1, 1, 1)) -> tuple[Voxels, Tensor]:
     """The voxels that hold points, and the (N,) row of each point's voxel."""
-    scaled = points.xyz / points.xyz.new_tensor(cell)
+    scaled = points.in_cells(cell)
     if len(points) and not scaled.abs().max() <= REACH:
         raise InputError(f"points must be finite and lie within {REACH:,} voxels of the grid's origin")
     if len(points) and points.batch.max() >= MAX_BATCH:

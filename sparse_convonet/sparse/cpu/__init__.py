@@ -1,6 +1,7 @@
 """The engine as fused, threaded numba kernels, in float32."""
 
+from .activation import activate
 from .convolution import convolve
 from .interpolation import interpolate
 
-__all__ = ["convolve", "interpolate"]
+__all__ = ["activate", "convolve", "interpolate"]

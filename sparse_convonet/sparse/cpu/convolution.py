@@ -1,23 +1,16 @@
 """Sparse convolution: each tile of output voxels lists its pairs for one offset and multiplies them in place."""
 
-from typing import Any
-
 import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..convolution import Convolution
 from ..keys import STEPS
-from ..maps import kernel_map
-from ..tensor import SparseTensor
 from ..voxels import Voxels
 from .gemm import as_array, gemm, launch, widened
 
 TILE = 192  # output voxels whose rows stay in cache through all the offsets
-
-
-def convolve(x: SparseTensor, weight: Tensor, bias: Tensor, target: Voxels) -> Tensor:
-    return _Convolution.apply(x.features, weight, bias, x.voxels, target)
 
 
 def neighbours(voxels: Voxels) -> Tensor:
@@ -25,34 +18,20 @@ def neighbours(voxels: Voxels) -> Tensor:
     return torch.from_numpy(launch(_merge_neighbours, voxels.keys.numpy()))
 
 
-class _Convolution(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, source: Voxels, target: Voxels) -> Tensor:
-        table = kernel_map(source, target, neighbours)
-        # The kernels check no bounds.
-        if len(features) != len(source) or weight.shape != (len(table), *features.shape[1:], *bias.shape):
-            raise ValueError(f"a weight of {weight.shape} does not fit these features, voxels and bias")
-        ctx.save_for_backward(features, weight)
-        ctx.source, ctx.target = source, target
-        return _apply(features, weight, bias, table)
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (features, weight), source, target = ctx.saved_tensors, ctx.source, ctx.target
-        # The way back is a convolution too. Among the same voxels, each offset is undone by its opposite.
-        back = (weight.flip(0) if source is target else weight).mT
-        forwards, backwards = kernel_map(source, target, neighbours), kernel_map(target, source, neighbours)
-        grad_features = _apply(grad, back, grad.new_zeros(back.shape[2]), backwards)
-        grad_weight = launch(_correlate, as_array(features), widened(grad), forwards.numpy())
-        return grad_features, torch.from_numpy(grad_weight[..., : grad.shape[1]]), grad.sum(0), None, None
-
-
-def _apply(features: Tensor, weight: Tensor, bias: Tensor, table: Tensor) -> Tensor:
+def _multiply(features: Tensor, weight: Tensor, bias: Tensor, table: Tensor) -> Tensor:
     start = widened(bias)
     out = np.empty((table.shape[1], len(start)), np.float32)
-    launch(_convolve, out, as_array(features), widened(weight), start, table.numpy())
+    launch(_multiply_tiles, out, as_array(features), widened(weight), start, table.numpy())
     return torch.from_numpy(out[:, : len(bias)])
+
+
+def _correlate(features: Tensor, grad: Tensor, table: Tensor) -> Tensor:
+    return torch.from_numpy(
+        launch(_correlate_tiles, as_array(features), widened(grad), table.numpy())[..., : grad.shape[1]]
+    )
+
+
+convolve = Convolution(neighbours, _multiply, _correlate, autocasts=False)
 
 
 @numba.njit(forceinline=True)
@@ -68,7 +47,7 @@ def _list_pairs(
 
 
 @numba.njit(parallel=True, cache=True)
-def _convolve(
+def _multiply_tiles(
     out: np.ndarray, features: np.ndarray, weight: np.ndarray, bias: np.ndarray, table: np.ndarray, threads: int
 ) -> None:
     (offsets, width_in, width_out), tiles = weight.shape, (len(out) + TILE - 1) // TILE
@@ -85,7 +64,7 @@ def _convolve(
 
 
 @numba.njit(parallel=True, cache=True)
-def _correlate(features: np.ndarray, grad: np.ndarray, table: np.ndarray, threads: int) -> np.ndarray:
+def _correlate_tiles(features: np.ndarray, grad: np.ndarray, table: np.ndarray, threads: int) -> np.ndarray:
     """The (K, C_in, C_out) gradient of the weight. Threads own offsets, so the sums do not depend on their number."""
     width_in, width_out = features.shape[1], grad.shape[1]
     out = np.zeros((len(table), width_in, width_out), np.float32)

@@ -1,47 +1,36 @@
 """Trilinear interpolation: a hash table finds the eight corners, which are reused while queries stay in a cell."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numba
 import numpy as np
 import torch
 from torch import Tensor
 
-from .. import reference
 from ..grid import Points
+from ..interpolation import Interpolation
 from ..keys import BIAS, BITS, STEPS, VOID
-from ..tensor import SparseTensor
 from ..voxels import Voxels
 from .gemm import as_array, gemm, launch, widened
 
 
-def interpolate(volumes: Sequence[SparseTensor], points: Points) -> Tensor:
-    if points.xyz.requires_grad:  # the kernels differentiate the features alone
-        return reference.interpolate(volumes, points)
-    if any(volume.features.shape != (len(volume.voxels), volumes[0].features.shape[1]) for volume in volumes):
-        raise ValueError("volumes need a row for each voxel, and the same number of channels")
-    return _Interpolation.apply(points, [volume.voxels for volume in volumes], *(v.features for v in volumes))
+def _sample(points: Points, sets: list[Voxels], features: Sequence[Tensor]) -> Tensor:
+    arrays = [widened(volume) for volume in features]
+    samples = np.zeros((len(points), arrays[0].shape[1]), np.float32)
+    for voxels, array in zip(sets, arrays, strict=True):
+        launch(_transfer, samples, array, *_lookup(points, voxels), False)
+    return torch.from_numpy(samples[:, : features[0].shape[1]])
 
 
-class _Interpolation(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, points: Points, sets: list[Voxels], *features: Tensor) -> Tensor:
-        ctx.points, ctx.sets = points, sets
-        arrays = [widened(volume) for volume in features]
-        samples = np.zeros((len(points), arrays[0].shape[1]), np.float32)
-        for voxels, array in zip(sets, arrays, strict=True):
-            launch(_transfer, samples, array, *_lookup(points, voxels), False)
-        return torch.from_numpy(samples[:, : features[0].shape[1]])
+def _splat(points: Points, sets: list[Voxels], grad: Tensor) -> list[Tensor]:
+    samples = widened(grad)
+    arrays = [np.zeros((len(voxels), samples.shape[1]), np.float32) for voxels in sets]
+    for voxels, array in zip(sets, arrays, strict=True):
+        launch(_transfer, samples, array, *_lookup(points, voxels), True)
+    return [torch.from_numpy(array[:, : grad.shape[1]]) for array in arrays]
 
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        samples = widened(grad)
-        arrays = [np.zeros((len(voxels), samples.shape[1]), np.float32) for voxels in ctx.sets]
-        for voxels, array in zip(ctx.sets, arrays, strict=True):
-            launch(_transfer, samples, array, *_lookup(ctx.points, voxels), True)
-        return None, None, *(torch.from_numpy(array[:, : grad.shape[1]]) for array in arrays)
+
+interpolate = Interpolation(_sample, _splat)
 
 
 def _lookup(points: Points, voxels: Voxels) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -1,0 +1,40 @@
+"""A differentiable interpolation from two kernels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import reference
+from .grid import Points
+from .tensor import SparseTensor
+from .voxels import Voxels
+
+
+@dataclass(frozen=True)
+class Interpolation:
+    """An engine's `interpolate`."""
+
+    sample: Callable[[Points, list[Voxels], Sequence[Tensor]], Tensor]  # each set's features to their (M, C) sum
+    splat: Callable[[Points, list[Voxels], Tensor], list[Tensor]]  # its transpose
+
+    def __call__(self, volumes: Sequence[SparseTensor], points: Points) -> Tensor:
+        if points.xyz.requires_grad:  # the kernels differentiate the features alone
+            return reference.interpolate(volumes, points)
+        if any(volume.features.shape != (len(volume.voxels), volumes[0].features.shape[1]) for volume in volumes):
+            raise ValueError("volumes need a row for each voxel, and the same number of channels")
+        return _Function.apply(self, points, [v.voxels for v in volumes], *(v.features for v in volumes))
+
+
+class _Function(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, kernels: Interpolation, points: Points, sets: list[Voxels], *features: Tensor) -> Tensor:
+        ctx.kernels, ctx.points, ctx.sets = kernels, points, sets
+        return kernels.sample(points, sets, features)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, None, *ctx.kernels.splat(ctx.points, ctx.sets, grad)
