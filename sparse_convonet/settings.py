@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from .errors import InputError
 
 Tree = dict[str, Any]
+CONFIGS = Path(__file__).with_name("configs")  # in the repository, a link to its configs/
 
 
 class Settings(BaseModel):
@@ -49,20 +50,39 @@ class Settings(BaseModel):
     @classmethod
     def load(cls, path: Path | str | None, overrides: Sequence[str] = ()) -> Self:
         """Read `path` over the file that its `inherit_from` names, then apply overrides such as `model.width=64`."""
-        values = reduce(_merged, map(_override, overrides), _read(Path(path)) if path else {})
-        return cls.parse(values, path or "settings")
+        return cls.parse(read_config(path, overrides), path or "settings")
 
 
-def _read(path: Path, heirs: tuple[Path, ...] = ()) -> Tree:
-    if path.resolve() in heirs:
-        raise InputError(f"{path} inherits from itself")
+def read_config(path: Path | str | None, overrides: Sequence[str] = ()) -> Tree:
+    return reduce(merged, map(_override, overrides), _inherited(_locate(Path(), path)) if path else {})
+
+
+def read_yaml(path: Path) -> Tree:
     if not path.is_file():
         raise InputError(f"{path}: no such config file")
     values = _parse_yaml(path.read_bytes(), path) or {}
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold keys and values")
+    return values
+
+
+def _locate(folder: Path, name: Path | str) -> Path:
+    """A file in the folder or, for a bare name such as `dense_grid64`, one of the package's own configs."""
+    path = Path(name)
+    if path.suffix or len(path.parts) != 1 or (folder / path).is_file():
+        return folder / path
+    known = sorted(config.stem for config in CONFIGS.glob("*.yaml"))
+    if path.name not in known:
+        raise InputError(f"no config is named '{name}': give a YAML file, or one of {', '.join(known)}")
+    return CONFIGS / f"{name}.yaml"
+
+
+def _inherited(path: Path, heirs: tuple[Path, ...] = ()) -> Tree:
+    if path.resolve() in heirs:
+        raise InputError(f"{path} inherits from itself")
+    values = read_yaml(path)
     parent = values.pop("inherit_from", None)
-    return _merged(_read(path.parent / str(parent), (*heirs, path.resolve())), values) if parent else values
+    return merged(_inherited(_locate(path.parent, str(parent)), (*heirs, path.resolve())), values) if parent else values
 
 
 def _override(text: str) -> Tree:
@@ -89,7 +109,7 @@ def _parse_yaml(text: str | bytes, source: object) -> Any:
         raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
-def _merged(base: Any, changes: Any) -> Any:
+def merged(base: Any, changes: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
-    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+    return base | {key: merged(base.get(key), value) for key, value in changes.items()}

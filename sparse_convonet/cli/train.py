@@ -13,13 +13,15 @@ def train(
     overrides: Annotated[
         list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Such as model.planes=null or seed=1.")
     ] = None,
-    cfg: Annotated[Path | None, Option(help="A YAML config.", show_default="the settings of sparse_vol.yaml")] = None,
+    cfg: Annotated[
+        Path | None, Option(help="A YAML config, or the name of one of ours.", show_default="sparse_vol")
+    ] = None,
     minutes: Annotated[float | None, Option(help="A budget of time, in place of the config's budget.")] = None,
     steps: Annotated[int | None, Option(help="A budget of steps, in place of the config's budget.")] = None,
     out: Annotated[Path | None, Option("--out", "-o", help="The run's folder.", show_default="out/CONFIG_NAME")] = None,
-    device: options.Device = "cpu",
+    device: options.Device = None,
 ) -> None:
-    """Train on generated rooms. The same command resumes a run that was stopped."""
+    """Train on generated rooms, your own meshes or a data set. The same command resumes a run that was stopped."""
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     from .. import training
@@ -28,6 +30,9 @@ def train(
     changes = [f"training.{name}={'null' if value is None else value}" for name, value in budget.items()]
     config = training.Config.load(cfg, [*(overrides or []), *changes])
     folder = out or training.folder_for(config, Path("out", cfg.stem if cfg else "sparse_vol"))
+    if not training.is_leader():
+        training.train(config, folder, device)
+        return
 
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     with Progress(*columns, console=console, disable=not console.is_terminal, speed_estimate_period=300) as bar:

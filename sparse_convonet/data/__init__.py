@@ -1,8 +1,27 @@
-"""Generated rooms, simulated scanners, and training batches made from them."""
+"""Generated rooms, simulated scanners, data sets on disk, and training batches made from them."""
 
+from .cube_scenes import CubeScene, Recipe
+from .cube_stream import CubeStream
+from .datasets import GeneratedScenes, StoredScenes, write_dataset
 from .demo import demo_scan
 from .rooms import Room, generate_room
 from .scanners import Scan, depth_camera, handheld, tripod
 from .stream import DataConfig, Stream
 
-__all__ = ["DataConfig", "Room", "Scan", "Stream", "demo_scan", "depth_camera", "generate_room", "handheld", "tripod"]
+__all__ = [
+    "CubeScene",
+    "CubeStream",
+    "DataConfig",
+    "GeneratedScenes",
+    "Recipe",
+    "Room",
+    "Scan",
+    "StoredScenes",
+    "Stream",
+    "demo_scan",
+    "depth_camera",
+    "generate_room",
+    "handheld",
+    "tripod",
+    "write_dataset",
+]

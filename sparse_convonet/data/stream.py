@@ -1,12 +1,14 @@
 """An endless stream of batches, in which any batch follows from the seed and its number alone."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Self
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from threadpoolctl import threadpool_limits
 
+from ..io import Up
 from ..models import Batch
 from ..settings import Settings
 from .examples import make_example
@@ -15,12 +17,25 @@ from .scanners import Scan, depth_camera, handheld, tripod
 
 
 class DataConfig(Settings):
+    source: str = "scans"  # simulated scans of rooms; the preset `paper` or `objects`; or a data set's folder
     batch_size: int = Field(default=2, gt=0, le=512)
     crop_voxels: int = Field(default=2500, ge=100)  # the typical area of surface in an example
     queries: int = Field(default=4500, ge=100)  # for each example
     rays: int = Field(default=600_000, ge=10_000)  # for each scan
     examples_per_scan: int = Field(default=24, gt=0)
     scans_in_memory: int = Field(default=48, gt=0)
+    # For presets and data sets:
+    furniture: str | None = None  # a folder of meshes that a preset uses in place of the built-in pieces
+    furniture_up: Up = "y"
+    points: int | None = Field(default=None, ge=100)  # in an input; by default, as in the paper
+    noise: float = Field(default=0.005, ge=0)
+    near: float = Field(default=0.75, ge=0, le=1)  # the share of queries drawn near the surface; the paper's is 0
+
+    @model_validator(mode="after")
+    def _furnishes_a_preset(self) -> Self:
+        if self.furniture and self.source not in ("paper", "objects"):
+            raise ValueError("furniture needs data.source=paper or data.source=objects")
+        return self
 
 
 def scan_something(rng: np.random.Generator, rays: int) -> tuple[Room, Scan]:

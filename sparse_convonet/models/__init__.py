@@ -1,7 +1,9 @@
 """Points to an occupancy field: the sparse model, the paper's dense ones and its baselines, behind one interface."""
 
-from .batch import Batch
+from .baselines import ONet, PointConv
+from .batch import Batch, DenseBatch
 from .checkpoint import Checkpoint, load_model
+from .dense import ConvONet, CubeModel, SlidingWindows
 from .field import Field
 from .model import AnyConfig, Model, build_model
 from .preparation import PreparedScan, prepare
@@ -11,10 +13,16 @@ __all__ = [
     "AnyConfig",
     "Batch",
     "Checkpoint",
+    "ConvONet",
+    "CubeModel",
+    "DenseBatch",
     "Field",
     "Model",
     "ModelConfig",
+    "ONet",
+    "PointConv",
     "PreparedScan",
+    "SlidingWindows",
     "SparseConvONet",
     "build_model",
     "load_model",

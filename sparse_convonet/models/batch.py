@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ..sparse import Points
 
@@ -30,3 +31,23 @@ class Batch:
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class DenseBatch:
+    """Scenes of equal size, in the model's frame."""
+
+    inputs: Tensor  # (B, N, 3) points or (B, R, R, R) voxels
+    queries: Tensor  # (B, M, 3)
+    labels: Tensor  # (B, M) occupied
+    centres: Tensor  # (B, 3) of the crops that hold the queries, for a model that trains on crops
+
+    @staticmethod
+    def join(scenes: Sequence["DenseBatch"]) -> "DenseBatch":
+        return DenseBatch(*map(torch.cat, zip(*(vars(scene).values() for scene in scenes), strict=True)))
+
+    def to(self, device: torch.device) -> "DenseBatch":
+        return DenseBatch(*(column.to(device) for column in vars(self).values()))
+
+    def losses(self, logits: Tensor) -> dict[str, Tensor]:
+        return {"occupancy": binary_cross_entropy_with_logits(logits.float(), self.labels)}

@@ -1,12 +1,16 @@
 """From a scan in any units and pose to its field."""
 
+import numpy as np
+import torch
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..io import Cloud
-from ..models import Field, Model, SparseConvONet, load_model, prepare
-from .framing import Up, place
-from .memory import prepare_within
+from ..io import Cloud, Up, bulk, upright
+from ..models import Field, Model, SlidingWindows, SparseConvONet, load_model, prepare
+from .framing import Placement, place
+from .memory import check_fits, prepare_within
+
+MOST_POINTS = {"room": 10_000, "object": 3000}  # what the paper's models are trained on
 
 
 def encode_scan(
@@ -24,7 +28,22 @@ def encode_scan(
         return model.encode_prepared(prepare_within(max_memory, points, normals, voxel_size))
     if voxel_size is not None:
         raise InputError("this model has a resolution of its own, so it takes no voxel size")
+    up = up or (scan.up if isinstance(scan, Cloud) else None)
+    if model.input == "voxels":
+        return _encode_voxels(scan, model, up or "y")
     tidy = prepare(points)
     xyz = tidy.grid.to_world(tidy.points).numpy()
+    xyz = xyz[bulk(xyz)]
     placement = place(xyz, model.frame, up)
-    return placement.to_scan(model.encode(placement.to_frame(xyz)))
+    inputs = placement.to_frame(xyz[: MOST_POINTS.get(model.frame)])
+    check_fits(max_memory, model.memory(torch.from_numpy(inputs)) if isinstance(model, SlidingWindows) else 0)
+    return placement.to_scan(model.encode(inputs))
+
+
+def _encode_voxels(scan: Cloud | ArrayLike, model: Model, up: Up) -> Field:
+    if not isinstance(scan, Cloud) or scan.voxels is None:
+        raise InputError("this model takes a grid of voxels, such as a .binvox file holds, and not points")
+    voxels, turn = scan.voxels, upright(up, "y").T
+    filled = voxels.filled.transpose(np.abs(turn).argmax(0))
+    filled = np.flip(filled, np.flatnonzero(turn.sum(0) < 0).tolist())
+    return Placement(voxels.translation + voxels.scale / 2, turn, voxels.scale).to_scan(model.encode(filled))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Literal
 
 import numpy as np
 import torch
@@ -10,12 +9,11 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ..errors import InputError
+from ..io import Up, find_up, upright
 from ..models import Field
 from ..models.model import Frame
 from ..sparse import Grid
 
-Up = Literal["y", "z"]
-TO_Y_UP = {"y": np.eye(3), "z": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])}  # for row vectors
 FLOOR = -0.49  # the top of the floor in the paper's rooms
 STRAYS = 0.005  # the share of points that may lie beyond each side of a scan's box
 SAMPLE = 50_000
@@ -48,17 +46,20 @@ class Placement:
 
 def place(points: np.ndarray, frame: Frame, up: Up | None) -> Placement:
     """For (N, 3) finite points in random order. Points that are already in a unit-cube frame stay where they are."""
-    if up != "z" and _is_in(frame, points[:SAMPLE]):
+    if up in (None, "y") and _is_in(frame, points[:SAMPLE]):
         return Placement(np.zeros(3), np.eye(3))
     middle = np.median(points[:SAMPLE], axis=0)
     sample = points[:SAMPLE] - middle
-    turn = TO_Y_UP[up or _find_up(sample, frame)]
+    turn = upright(up or find_up(sample), "y").T
+    floor = None if frame == "object" else _floor(sample @ turn[:, 1])
+    if up is None and floor is None:
+        raise InputError("this model needs the scan upright, and no floor shows which way is up: give --up y or --up z")
     if frame != "object":
         turn = turn @ _squaring_turn(sample @ turn)
     low, high = _box(sample @ turn)
     centre, scale = (low + high) / 2, 1.0 if frame == "metres" else float((high - low).max())
     if frame == "room":
-        centre[1] = (_floor(sample @ turn[:, 1]) or low[1]) - FLOOR * scale
+        centre[1] = (low[1] if floor is None else floor) - FLOOR * scale
     return Placement(middle + centre @ turn.T, turn, scale)
 
 
@@ -66,24 +67,6 @@ def _is_in(frame: Frame, points: np.ndarray) -> bool:
     low, high = _box(points)
     fills = max(-low.min(), high.max()) < 0.55 and (high - low).max() > (0.9 if frame == "room" else 0.5)
     return fills and (frame == "object" or (frame == "room" and abs(low[1] - FLOOR) < 0.03 and high[1] < 0.4))
-
-
-def _find_up(points: np.ndarray, frame: Frame) -> Up:
-    """The axis with a floor at its foot, furniture near that floor, and less extent than the other."""
-    low, high = _box(points)
-    shares = (points - low) / np.maximum(high - low, 1e-30)
-    candidates: dict[Up, tuple[int, int]] = {"y": (1, 2), "z": (2, 1)}
-    for name, (axis, other) in candidates.items() if frame != "object" else ():
-        upright = points @ TO_Y_UP[name]
-        squared = upright @ _squaring_turn(upright)
-        near, far = _box(squared)
-        margin = 0.06 * (far - near)
-        furniture = shares[((squared > near + margin) & (squared < far - margin)).all(1), axis]
-        stands = len(furniture) > 0.01 * len(points) and np.median(furniture) < 0.42
-        has_floor, rival = (_floor(points[:, a]) is not None for a in (axis, other))
-        if has_floor and stands and (high - low)[axis] < (0.85 if rival else 1.2) * (high - low)[other]:
-            return name
-    raise InputError("this model needs the scan upright, and its up axis is not clear: give --up y or --up z")
 
 
 def _floor(heights: np.ndarray) -> float | None:

@@ -18,7 +18,7 @@ def prepare_within(
 ) -> PreparedScan:
     """`prepare`, with larger voxels if the scan would not fit otherwise. A size that was asked for is never changed."""
     scan = prepare(points, directions, voxel_size)
-    budget = int(psutil.virtual_memory().available + BASE) if budget is None else budget
+    budget = _or_free(budget)
     fixed = BASE + PER_POINT * len(scan.points)
     if budget < 1.1 * fixed:
         raise InputError(f"{len(scan.points):,} points need more than the {budget / 1e9:.2g} GB of memory allowed")
@@ -33,3 +33,13 @@ def prepare_within(
         raise InputError(f"{reason}; {fitting:.3g} would fit")
     logging.getLogger(__name__).warning(f"{reason}, so they are {fitting:.3g} instead")
     return prepare(points, directions, fitting)
+
+
+def check_fits(budget: int | None, features: float) -> None:
+    """For a model whose resolution is fixed, and whose features take that many bytes."""
+    if (needed := BASE + features) > (budget := _or_free(budget)):
+        raise InputError(f"this model needs {needed / 1e9:.2g} GB of memory here, and {budget / 1e9:.2g} are allowed")
+
+
+def _or_free(budget: int | None) -> int:
+    return int(psutil.virtual_memory().available + BASE) if budget is None else budget

@@ -1,11 +1,11 @@
 """Everything that decides a training run."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from ..data import DataConfig
-from ..models import ModelConfig
+from ..models import AnyConfig, ModelConfig
 from ..settings import Settings
 from ..sparse import EngineName
 
@@ -13,11 +13,17 @@ from ..sparse import EngineName
 class TrainingConfig(Settings):
     minutes: float | None = Field(default=20, gt=0)  # the run ends when either budget is spent
     steps: int | None = Field(default=None, gt=0)
-    start_from: str | None = None  # a checkpoint whose weights to begin with
+    clock: Literal["wall", "steps"] = "wall"  # `steps` leaves compiling, making data, validating and saving out
+    start_from: str | None = None  # a checkpoint whose weights to begin with, or `shipped`
+    optimizer: Literal["muon", "adam"] = "muon"
     learning_rate: float = Field(default=0.01, gt=0)
+    warm_up_steps: int = Field(default=40, gt=0)
     weight_decay: float = Field(default=0.03, ge=0)
     guided_steps: int = Field(default=300, ge=0)  # at first, the band follows the true surface
-    validate_every: int = Field(default=500, gt=0)  # steps
+    bfloat16: bool | None = None  # by default, on a GPU
+    workers: int | None = Field(default=None, ge=0, le=256)  # processes that make data ahead; by default, for a GPU
+    validate_every: int | None = Field(default=500, gt=0)  # steps
+    validations: int = Field(default=1, gt=0)  # besides those, evenly over the budget
     validation_batches: int = Field(default=32, gt=0)
     save_every_seconds: float = Field(default=20, ge=0)
 
@@ -31,6 +37,12 @@ class TrainingConfig(Settings):
 class Config(Settings):
     seed: int = Field(default=0, ge=0, lt=2**63)
     engine: EngineName = "native"
-    model: ModelConfig = ModelConfig()
+    model: AnyConfig = ModelConfig()
     data: DataConfig = DataConfig()
     training: TrainingConfig = TrainingConfig()
+
+    @model_validator(mode="after")
+    def _data_suits_model(self) -> Self:
+        if self.data.source == "scans" and hasattr(self.model, "frame"):
+            raise ValueError("this model trains on unit-cube scenes: set data.source to paper, objects or a data set")
+        return self

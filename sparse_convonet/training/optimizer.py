@@ -1,19 +1,16 @@
-"""Muon (Jordan et al., 2024): momentum whose singular values are all set to one, which learns in fewer steps."""
+"""The optimizers. Their state is a flat dict of tensors, so that a checkpoint can hold it."""
 
 import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
 
-MOMENTUM = 0.93
 
-
-class Muon:
-    """Unlike `torch.optim.Muon`, it takes kernels and biases, and needs no bfloat16, which most CPUs emulate slowly."""
-
+class Optimizer:
     def __init__(self, model: nn.Module, weight_decay: float, state: dict[str, Tensor]) -> None:
         self.parameters, self.weight_decay = dict(model.named_parameters()), weight_decay
-        self.state = {name: state.get(name, torch.zeros_like(p)).to(p.device) for name, p in self.parameters.items()}
+        device = next(model.parameters()).device
+        self.state = {name: tensor.to(device) for name, tensor in state.items()}
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
@@ -22,10 +19,42 @@ class Muon:
             raise InputError("training has diverged: lower training.learning_rate")
         for name, parameter in self.parameters.items():
             if parameter.grad is not None:
-                momentum = self.state[name].lerp_(parameter.grad, 1 - MOMENTUM)
-                direction = orthogonalized(parameter.grad.lerp_(momentum, MOMENTUM))
-                parameter.mul_(1 - rate * self.weight_decay).sub_(direction, alpha=rate)
+                parameter.mul_(1 - rate * self.weight_decay).sub_(self.direction(name, parameter.grad), alpha=rate)
                 parameter.grad = None
+
+    def direction(self, name: str, gradient: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def average(self, name: str, value: Tensor, memory: float) -> Tensor:
+        """The running mean of that name, with one more value in it."""
+        if name not in self.state:
+            self.state[name] = torch.zeros_like(value)
+        return self.state[name].lerp_(value, 1 - memory)
+
+
+class Muon(Optimizer):
+    """Momentum whose singular values are all set to one (Jordan et al., 2024), which learns in fewer steps.
+
+    Unlike `torch.optim.Muon`, it takes kernels and biases, and needs no bfloat16, which most CPUs emulate slowly.
+    """
+
+    MOMENTUM = 0.93
+
+    def direction(self, name: str, gradient: Tensor) -> Tensor:
+        return orthogonalized(gradient.lerp_(self.average(name, gradient, self.MOMENTUM), self.MOMENTUM))
+
+
+class Adam(Optimizer):
+    """What the paper trains with."""
+
+    def direction(self, name: str, gradient: Tensor) -> Tensor:
+        def unbiased(key: str, value: Tensor, memory: float) -> Tensor:
+            return self.average(key, value, memory) / self.average(f"{key}/weight", value.new_ones(()), memory)
+
+        return unbiased(name, gradient, 0.9) / (unbiased(f"{name}/square", gradient.square(), 0.999).sqrt_() + 1e-8)
+
+
+OPTIMIZERS = {"muon": Muon, "adam": Adam}
 
 
 def orthogonalized(update: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ class Progress:
     seconds: float = 0
     validation: dict[str, float] = field(default_factory=dict)  # the latest losses
     best_loss: float | None = None
+    curve: list[dict[str, float]] = field(default_factory=list)  # every validation, with its step and seconds
 
     def share(self, config: Config) -> float:
         """How much of the budget is spent, from 0 to 1."""

@@ -1,107 +1,133 @@
 """The training loop."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from ..data import Stream
 from ..errors import InputError
-from ..models import Batch, Checkpoint, SparseConvONet, load_model
+from ..models import Checkpoint, Model, build_model
+from ..models.checkpoint import SHIPPED
 from ..sparse import choose_device
+from . import feed, team
 from .config import Config
-from .optimizer import Muon
+from .optimizer import OPTIMIZERS
 from .run import BEST, LAST, Progress, claimed
+from .validation import validator
 
-WARM_UP_STEPS = 40
 COOL_DOWN = 0.7  # the last share of the budget, over which the learning rate falls to nothing
+FREE_KEYS = {"kind", "frame", "input", "threshold", "window", "crop"}  # of a model: fine-tuning may change them
+
+Report = Callable[[Progress], None]
 
 
-def train(
-    config: Config, folder: Path | str, device: str = "cpu", report: Callable[[Progress], None] = lambda _: None
-) -> Path:
+def train(config: Config, folder: Path | str, device: str | None = None, report: Report = lambda _: None) -> Path:
     """Train in `folder`, or go on with the run that it holds, and return the path of the best checkpoint."""
-    folder, processor = Path(folder), choose_device(device)
-    with claimed(folder, config):
+    folder, processor = Path(folder), choose_device(device, config.engine)
+    with team.assembled(processor):
         Trainer(config, folder, processor).run(report)
     return folder / BEST
 
 
 class Trainer:
     def __init__(self, config: Config, folder: Path, device: torch.device) -> None:
-        self.config, self.folder = config, folder
-        last = Checkpoint.read(folder / LAST) if (folder / LAST).exists() else None
-        self.model = _initial_model(config, folder / LAST if last else config.training.start_from).to(device)
-        self.optimizer = Muon(self.model, config.training.weight_decay, last.optimizer if last else {})
-        self.progress = Progress(**last.run["progress"]) if last else Progress()
+        self.config, self.folder, self.device = config, folder, device
 
-    def run(self, report: Callable[[Progress], None]) -> None:
-        config, progress = self.config, self.progress
-        report(progress)
-        if progress.share(config) == 1:
-            return
-        held_out = Stream(config.data.model_copy(update={"scans_in_memory": 1, "examples_per_scan": 4}), seed=(1, 0))
-        validation = held_out.batches(range(config.training.validation_batches))
-        saved = clock = time.monotonic()
-        with SummaryWriter(self.folder, purge_step=progress.step + 1) as log:
-            for batch in _endless(Stream(config.data, seed=(0, config.seed)), progress.step):
-                scalars = {f"train/{name}": value for name, value in self._step(batch).items()}
-                progress.step += 1
-                progress.seconds += time.monotonic() - clock
-                clock, finished = time.monotonic(), progress.share(config) == 1
-                validating = finished or progress.step % config.training.validate_every == 0
-                if validating:
-                    self._validate(validation)
-                    scalars |= {f"validation/{name}": value for name, value in progress.validation.items()}
-                for name, value in scalars.items():
-                    log.add_scalar(name, value, progress.step)
-                if validating or clock - saved >= config.training.save_every_seconds:
-                    self._save(LAST)
-                    saved = clock
+    def run(self, report: Report) -> None:
+        with ExitStack() as stack:
+            first = None
+            if team.is_leader():  # bad data and bad weights are met before the folder is touched
+                self.validate = validator(self.config)
+                first = None if (self.folder / LAST).exists() else _first_checkpoint(self.config)
+                stack.enter_context(claimed(self.folder, self.config))
+                first = Checkpoint.read(self.folder / LAST) if (self.folder / LAST).exists() else first
+            self._restore(team.leaders(first))
+            report(self.progress)
+            if self.progress.share(self.config) < 1:
+                if team.is_leader():
+                    self.log = stack.enter_context(SummaryWriter(self.folder, purge_step=self.progress.step + 1))
+                self._loop(report)
+
+    def _restore(self, checkpoint: Any) -> None:
+        settings = self.config.training
+        self.model: Model = checkpoint.model(self.config.engine, self.folder / LAST).to(self.device)
+        self.objective = team.shared_objective(self.model)
+        self.optimizer = OPTIMIZERS[settings.optimizer](self.model, settings.weight_decay, checkpoint.optimizer)
+        self.progress = Progress(**checkpoint.run.get("progress", {}))
+
+    def _loop(self, report: Report) -> None:
+        config, progress, first = self.config, self.progress, self.progress.step
+        self.saved = clock = time.monotonic()
+        with closing(feed.batches(config, first, self.device)) as batches:
+            while (before := progress.share(config)) < 1:
+                batch = next(batches)
+                if config.training.clock == "steps":
+                    clock = time.monotonic()
+                losses = self._step(batch)
+                compiled = config.training.clock == "steps" and progress.step == first
+                now = time.monotonic()
+                progress.seconds = team.leaders(progress.seconds + (0 if compiled else now - clock))
+                progress.step, clock = progress.step + 1, now
+                if team.is_leader():
+                    self._record(losses, before)
                 report(progress)
-                if finished:
-                    return
 
-    def _step(self, batch: Batch) -> dict[str, float]:
+    def _step(self, batch: Any) -> dict[str, float]:
         settings, step = self.config.training, self.progress.step
-        losses = self.model.losses(batch.to(self.model.device), guided=step < settings.guided_steps)
-        torch.stack(list(losses.values())).sum().backward()
-        schedule = min((step + 1) / WARM_UP_STEPS, 1, (1 - self.progress.share(self.config)) / COOL_DOWN)
+        bfloat16 = self.device.type == "cuda" if settings.bfloat16 is None else settings.bfloat16
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=bfloat16):
+            losses = self.objective(batch.to(self.device), step < settings.guided_steps)
+        terms = torch.stack(list(losses.values()))
+        terms.sum().backward()
+        schedule = min((step + 1) / settings.warm_up_steps, 1, (1 - self.progress.share(self.config)) / COOL_DOWN)
         self.optimizer.step(settings.learning_rate * schedule)
-        return {name: loss.item() for name, loss in losses.items()}
+        return dict(zip(losses, terms.tolist(), strict=True))
 
-    @torch.no_grad()
-    def _validate(self, batches: list[Batch]) -> None:
-        results = [self.model.losses(batch.to(self.model.device)) for batch in batches]
-        means = {name: sum(result[name].item() for result in results) / len(results) for name in results[0]}
-        loss = sum(means.values())
-        self.progress.validation = {"loss": loss, **means}
-        if self.progress.best_loss is None or loss < self.progress.best_loss:
-            self.progress.best_loss = loss
+    def _record(self, losses: dict[str, float], share_before: float) -> None:
+        """Log the step, and validate and save when those are due."""
+        settings, progress = self.config.training, self.progress
+        scalars = {f"train/{name}": value for name, value in losses.items()}
+        passed_mark = int(settings.validations * progress.share(self.config)) > int(settings.validations * share_before)
+        validating = passed_mark or (settings.validate_every and progress.step % settings.validate_every == 0)
+        if validating:
+            self._validate()
+            scalars |= {f"validation/{name}": value for name, value in progress.validation.items()}
+        for name, value in scalars.items():
+            self.log.add_scalar(name, value, progress.step)
+        if validating or time.monotonic() - self.saved >= settings.save_every_seconds:
+            self._save(LAST)
+            self.saved = time.monotonic()
+
+    def _validate(self) -> None:
+        progress = self.progress
+        progress.validation = self.validate(self.model.eval())
+        self.model.train()
+        progress.curve.append({"step": progress.step, "seconds": progress.seconds, **progress.validation})
+        if progress.best_loss is None or progress.validation["loss"] < progress.best_loss:
+            progress.best_loss = progress.validation["loss"]
             self._save(BEST)
 
     def _save(self, name: str) -> None:
         run = {"config": self.config.model_dump(), "progress": asdict(self.progress)}
-        optimizer = self.optimizer.state if name == LAST else {}
-        Checkpoint(self.config.model, self.model.state_dict(), run, optimizer).write(self.folder / name)
+        tuned = {key: value for key, value in self.progress.validation.items() if key == "threshold"}
+        config, optimizer = self.config.model.model_copy(update=tuned), self.optimizer.state if name == LAST else {}
+        Checkpoint(config, self.model.state_dict(), run, optimizer).write(self.folder / name)
 
 
-def _initial_model(config: Config, checkpoint: Path | str | None) -> SparseConvONet:
-    if checkpoint is None:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(config.seed)
-            return SparseConvONet(config.model, config.engine)
-    model = load_model(checkpoint, engine=config.engine)
-    if model.config != config.model:
-        raise InputError(f"{checkpoint} holds a model of another shape than the config's")
-    return model
-
-
-def _endless(stream: Stream, start: int, chunk: int = 16) -> Iterator[Batch]:
-    """Data and network take turns on all the cores: side by side, each would stall the other's threads."""
-    for first in count(start, chunk):
-        yield from stream.batches(range(first, first + chunk))
+def _first_checkpoint(config: Config) -> Checkpoint:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(config.seed)
+        weights = build_model(config.model).state_dict()
+    if source := config.training.start_from:
+        start = Checkpoint.read(SHIPPED if source == "shipped" else Path(source)).model(name=source)
+        ours, theirs = config.model.model_dump(), start.config.model_dump()
+        differs = any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys() - FREE_KEYS)
+        if differs or weights.keys() != start.state_dict().keys():
+            raise InputError(f"{source} holds a model of another shape than the config's")
+        weights = start.state_dict()
+    return Checkpoint(config.model, weights)

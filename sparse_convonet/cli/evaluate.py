@@ -1,0 +1,76 @@
+"""`sparse-convonet evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..errors import InputError
+from ..io import read_mesh, write_mesh
+from . import options
+from .terminal import working
+
+
+def evaluate(
+    subject: Annotated[
+        str, Argument(help="A checkpoint, 'shipped', 'poisson' or 'poisson_trimmed'; or a mesh file to score.")
+    ],
+    truth: Annotated[Path, Argument(help="A data set's folder for a method; the true mesh or cloud for a mesh.")],
+    split: Annotated[str, Option(help="The data set's list of scenes.")] = "test",
+    metres: Annotated[
+        float | None, Option(min=1e-9, help="Score in metres, with this many to a unit.", show_default="1 for a mesh")
+    ] = None,
+    out: Annotated[Path | None, Option("--out", "-o", help="A folder that gets each scene's mesh.")] = None,
+    engine: options.Engine = "native",
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a method on a data set by the paper's protocol, or a mesh against the truth in metres."""
+    if truth.is_dir():
+        scores = _score_method(subject, truth, split, metres, out, engine, device)
+    else:
+        scores = _score_mesh(Path(subject), truth, metres or 1)
+    print(json.dumps(scores) if as_json else "\n".join(f"{name:<19} {value:.4g}" for name, value in scores.items()))
+
+
+def _score_method(
+    name: str,
+    root: Path,
+    split: str,
+    metres: float | None,
+    out: Path | None,
+    engine: options.Engine,
+    device: str | None,
+) -> dict[str, float]:
+    from ..data import StoredScenes
+    from ..evaluation import benchmark
+    from ..evaluation.methods import read_method
+    from ..models import load_model
+    from ..training import Config
+
+    method, results = read_method(name), []
+    if isinstance(method, Config):
+        raise InputError(f"{name} is the config of a model: train it, and give its checkpoint")
+    loaded = load_model(method, device, engine) if isinstance(method, Path) else method
+    with working("Evaluating") as status:
+        for outcome in benchmark.evaluate(loaded, StoredScenes(root, split), metres):
+            results.append((outcome.folder, outcome.scores))
+            if out and len(outcome.mesh.faces):
+                write_mesh(outcome.mesh, out / outcome.folder.parent.name / f"{outcome.folder.name}.ply")
+            status.update(f"Evaluated {len(results)} scenes")
+    return benchmark.summarise(results)
+
+
+def _score_mesh(path: Path, truth_path: Path, metres: float) -> dict[str, float]:
+    """IoU needs a truth that is closed."""
+    from ..evaluation import METRES, Protocol, surface_metrics
+    from ..evaluation.overlap import mesh_iou
+    from ..io import read_cloud
+
+    truth, mesh = read_mesh(truth_path), read_mesh(path)
+    if not len(mesh.faces):
+        raise InputError(f"{path} has no faces, so it is not a mesh")
+    protocol = Protocol(METRES.threshold / metres, chamfer_scale=metres)
+    scores = surface_metrics(mesh, truth if len(truth.faces) else read_cloud(truth_path), protocol)
+    return {"iou": mesh_iou(mesh, truth), **scores} if len(truth.faces) and truth.is_watertight else scores

@@ -1,0 +1,145 @@
+"""What a model is shown of a unit-cube scene. Every kind of model gets the same input and the same kind of labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from ..io import Cloud
+from ..models import Batch, DenseBatch, prepare
+from ..models.cube import ROOM_METRES
+from ..models.model import Input
+from ..sparse import Points
+from .cube_scenes import HALF, CubeScene
+
+ROOM_POINTS, OBJECT_POINTS, NOISE = 10_000, 3000, 0.005  # the paper's inputs
+LEAST_KEPT = 0.7  # of a partial cloud's extent along one axis
+NEAR_CELLS = 96  # across the cube: a query is near the surface if a neighbouring cell holds some of it
+FAR_IN_TRIAL = 4000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A held-out scene with few queries, weighted to stand for all of them."""
+
+    inputs: np.ndarray
+    queries: np.ndarray  # (M, 3)
+    occupied: np.ndarray  # (M,)
+    weights: np.ndarray  # (M,)
+
+
+def observe(rng: Generator, scene: CubeScene, kind: Input, points: int, noise: float = NOISE) -> Cloud:
+    """Noisy points drawn from the surface, or from a part of it, with their true normals."""
+    rows = np.arange(len(scene.surface))
+    if kind == "partial":
+        along = scene.surface.points[:, rng.integers(3)]
+        rows = rows[along <= along.min() + rng.uniform(LEAST_KEPT, 1) * np.ptp(along)]
+    drawn = scene.surface[rng.choice(rows, points)]
+    return Cloud(drawn.points + rng.normal(0, noise, (points, 3)), drawn.normals)
+
+
+def model_input(scene: CubeScene, seen: Cloud, model: Any) -> np.ndarray:
+    """For a model's config."""
+    return seen.points * frame_scale(model) if scene.voxels is None or input_kind(model) != "voxels" else scene.voxels
+
+
+def input_kind(model: Any) -> Input:
+    return getattr(model, "input", "points")
+
+
+def frame_scale(model: Any) -> float:
+    return ROOM_METRES if getattr(model, "frame", None) == "metres" else 1
+
+
+def mirrored(rng: Generator, scene: CubeScene) -> CubeScene:
+    """One of the eight upright symmetries of a room."""
+    turn = (np.eye(3)[:: rng.choice([-1, 1])] * [rng.choice([-1, 1]), 1, rng.choice([-1, 1])]).astype(np.float32)
+    surface = Cloud(scene.surface.points @ turn, scene.surface.normals @ turn)
+    return CubeScene(surface, scene.queries @ turn, scene.occupied)
+
+
+def trial(scene: CubeScene, seen: Cloud, model: Any) -> Trial:
+    is_near = _is_near(scene)
+    near, far = np.flatnonzero(is_near)[: 10 * FAR_IN_TRIAL], np.flatnonzero(~is_near)[:FAR_IN_TRIAL]
+    rows = np.concatenate([near, far])
+    weights = np.where(is_near[rows], is_near.sum() / max(len(near), 1), (~is_near).sum() / max(len(far), 1))
+    return Trial(model_input(scene, seen, model), scene.queries[rows], scene.occupied[rows], weights)
+
+
+def dense_example(rng: Generator, scene: CubeScene, seen: Cloud, model: Any, queries: int, near: float) -> DenseBatch:
+    """The whole scene or, for a model of sliding windows, the queries of one crop."""
+    scale, centre, allowed = frame_scale(model), np.zeros(3), np.ones(len(scene.queries), bool)
+    if hasattr(model, "crop"):
+        half = model.crop * model.voxel_size / scale / 2
+        anywhere = rng.uniform(seen.points.min(0), seen.points.max(0))
+        centre = seen.points[0] + rng.uniform(-half, half, 3) if rng.random() < near else anywhere
+        gaps = np.abs(scene.queries - centre).max(1)
+        allowed = gaps <= max(half, gaps.min())
+    rows = _choose_queries(rng, _is_near(scene), allowed, queries, near)
+    columns = model_input(scene, seen, model), scene.queries[rows] * scale, scene.occupied[rows], centre * scale
+    return DenseBatch(*(_tensor(column)[None] for column in columns))
+
+
+def sparse_example(
+    rng: Generator, scene: CubeScene, seen: Cloud, model: Any, queries: int, near: float, crop_voxels: int
+) -> Batch:
+    """An upright cylinder of the scene. A model that takes any frame gets it in any pose, at the size it would pick."""
+    if held := hasattr(model, "grid"):
+        size, origin, turn = model.grid.voxel_size, model.grid.origin.numpy(), np.eye(3)
+    else:
+        size, origin = prepare(seen.points).grid.voxel_size * rng.uniform(0.8, 1.25), rng.uniform(-1, 1, 3)
+        tilt = rng.choice([0, np.pi / 2])
+        upright = Rotation.from_euler("yx", [rng.uniform(0, 2 * np.pi), tilt])
+        turn = (upright if rng.random() < 0.75 else Rotation.from_quat(rng.normal(size=4))).as_matrix().T
+
+    def reach(xyz: np.ndarray) -> np.ndarray:
+        return np.hypot(xyz[:, 0] - seen.points[0, 0], xyz[:, 2] - seen.points[0, 2])
+
+    def placed(xyz: np.ndarray) -> Points:
+        return Points.of(_tensor((xyz - origin) @ turn / size))
+
+    _, first = np.unique((seen.points // size).astype(np.int64) @ [1 << 40, 1 << 20, 1], return_index=True)
+    radius = np.sort(reach(seen.points[first]))[crop_voxels] + 2 * size if crop_voxels < len(first) else np.inf
+    is_near = _is_near(scene)
+    rows = _choose_queries(rng, is_near, (reach(scene.queries) < radius - size) | ~is_near, queries, near)
+    surface, spots = scene.surface.points[:20_000], scene.queries[rows]
+    surface = surface[reach(surface) < radius]
+    on_surface = np.zeros(len(rows)) if held else KDTree(surface).query(spots, distance_upper_bound=size)[0] < size
+    return Batch(
+        points=placed(seen.points),
+        directions=torch.zeros(len(seen), 3),
+        normals=_tensor(seen.normals @ turn),
+        focus=torch.from_numpy(reach(seen.points) < radius),
+        surface=placed(surface),
+        queries=placed(spots),
+        labels=_tensor(np.stack([scene.occupied[rows], on_surface], axis=1)),
+    )
+
+
+def _is_near(scene: CubeScene) -> np.ndarray:
+    """(Q,) whether each query is in a solid or near its surface."""
+
+    def cells(xyz: np.ndarray) -> np.ndarray:
+        x, y, z = ((xyz + HALF) * (NEAR_CELLS / 2 / HALF)).clip(0, NEAR_CELLS - 1).astype(np.int32).T
+        return (x * NEAR_CELLS + y) * NEAR_CELLS + z
+
+    marked = np.zeros(NEAR_CELLS**3, bool)
+    marked[cells(scene.surface.points)] = True
+    for step in (1, NEAR_CELLS, NEAR_CELLS**2):
+        marked = marked | np.roll(marked, step) | np.roll(marked, -step)
+    return marked[cells(scene.queries)] | scene.occupied
+
+
+def _choose_queries(rng: Generator, is_near: np.ndarray, allowed: np.ndarray, count: int, near: float) -> np.ndarray:
+    """(count,) rows: a share from those near the surface, and the rest from anywhere, as the paper draws all."""
+    close = rng.permutation(np.flatnonzero(is_near & allowed))
+    close = np.resize(close, int(near * count) if len(close) else 0)
+    return np.concatenate([close, rng.choice(np.flatnonzero(allowed), count - len(close))])
+
+
+def _tensor(array: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(array.astype(np.float32))

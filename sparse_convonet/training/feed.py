@@ -1,0 +1,62 @@
+"""Batches for one process of a run."""
+
+import os
+from collections.abc import Generator
+from functools import cache
+from itertools import count
+from typing import Any
+
+import psutil
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from ..data import CubeStream, Stream
+from . import team
+from .config import Config
+
+CHUNK = 16  # batches made at a time, between steps
+MAX_WORKERS, AHEAD = 16, 8  # by default; and the batches that each keeps ready
+
+
+def batches(config: Config, start: int, device: torch.device) -> Generator[Any]:
+    """From step `start` on, without end. A batch follows from the seed, the rank, the step and the workers' number."""
+    workers = _default_workers(device) if config.training.workers is None else config.training.workers
+    if workers:
+        lanes = Lanes(config, team.rank() * workers, workers)
+        yield from DataLoader(
+            lanes,
+            batch_size=None,
+            sampler=count(start),
+            num_workers=workers,
+            prefetch_factor=AHEAD,
+            multiprocessing_context="spawn",  # a fork would inherit the state of CUDA and of thread pools
+            generator=torch.Generator(),
+        )
+    # On a CPU, data and network take turns on all the cores: side by side, each would stall the other's threads.
+    stream = _stream(config, team.rank())
+    for first in count(start, CHUNK):
+        yield from stream.batches(range(first, first + CHUNK))
+
+
+class Lanes(Dataset):
+    """Each worker has a stream of its own, so that no scan is made twice. The loader takes from them in turn."""
+
+    def __init__(self, config: Config, first: int, lanes: int) -> None:
+        self.config, self.first, self.lanes = config, first, lanes
+
+    def __getitem__(self, step: int) -> Any:
+        number, lane = divmod(step, self.lanes)
+        return _workers_stream(self.config, self.first + lane).batches(range(number, number + 1))[0]
+
+
+def _stream(config: Config, lane: int) -> Stream | CubeStream:
+    seed = 2 * lane, config.seed  # an odd number begins the seed of held-out data
+    return Stream(config.data, seed) if config.data.source == "scans" else CubeStream(config.data, config.model, seed)
+
+
+_workers_stream = cache(_stream)
+
+
+def _default_workers(device: torch.device) -> int:
+    share = (psutil.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return min(max(share - 1, 1), MAX_WORKERS) if device.type == "cuda" else 0

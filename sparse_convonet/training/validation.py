@@ -1,0 +1,46 @@
+"""How a model does on held-out scenes, which are the same for every seed."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..data import CubeStream, Stream
+from ..data.cube_examples import Trial
+from ..models import Model
+from ..models.cube import CubeConfig
+from .config import Config
+
+SEED = 1, 0
+THRESHOLDS = np.arange(1, 15) / 20
+
+
+def validator(config: Config) -> Callable[[Model], dict[str, float]]:
+    """Its results begin with `loss`, by which the best checkpoint is chosen."""
+    count, data = config.training.validation_batches, config.data
+    if data.source == "scans":
+        held_out = Stream(data.model_copy(update={"scans_in_memory": 1, "examples_per_scan": 4}), SEED)
+        return partial(_losses, held_out.batches(range(count)))
+    stream = CubeStream(data, config.model, SEED, "val")
+    if isinstance(config.model, CubeConfig) and not hasattr(config.model, "crop"):  # it takes whole scenes at once
+        return partial(_overlap, stream.trials(count))
+    return partial(_losses, stream.batches(range(count)))
+
+
+@torch.no_grad()
+def _losses(batches: list[Any], model: Model) -> dict[str, float]:
+    results = [model.losses(batch.to(model.device)) for batch in batches]
+    means = {name: sum(result[name].item() for result in results) / len(results) for name in results[0]}
+    return {"loss": sum(means.values()), **means}
+
+
+def _overlap(trials: list[Trial], model: Model) -> dict[str, float]:
+    """The field's mean IoU, at the threshold that suits it best."""
+    ious = np.zeros(len(THRESHOLDS))
+    for trial in trials:
+        solid = model.encode(trial.inputs).occupancy(trial.queries) > THRESHOLDS[:, None]
+        ious += (solid & trial.occupied) @ trial.weights / np.maximum((solid | trial.occupied) @ trial.weights, 1)
+    iou = float(ious.max()) / len(trials)
+    return {"loss": 1 - iou, "iou": iou, "threshold": float(THRESHOLDS[ious.argmax()])}

@@ -1,0 +1,114 @@
+"""Every config trains, and the comparison runs from data to pictures."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import trimesh
+
+from sparse_convonet import InputError, load_model
+from sparse_convonet.comparison import Terms, compare
+from sparse_convonet.data import CubeStream, GeneratedScenes, Recipe, write_dataset
+from sparse_convonet.evaluation.methods import read_method
+from sparse_convonet.models import Checkpoint, build_model
+from sparse_convonet.training import Config, train
+from sparse_convonet.training.optimizer import Adam
+
+NAMES = sorted(path.stem for path in (Path(__file__).parents[1] / "configs").glob("*.yaml"))
+PAPERS = [name for name in NAMES if not name.startswith(("sparse", "shipped", "poisson"))]
+FEW = ["data.points=600", "data.queries=300", "data.batch_size=2", "training.validation_batches=1"]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root, recipe = tmp_path_factory.mktemp("data"), Recipe(points=3000, queries=20_000)
+    for preset in ("paper", "objects"):
+        write_dataset(root / preset, GeneratedScenes(preset, recipe), {"train": 2, "val": 1, "test": 1})
+    return root
+
+
+def shrunk(name):
+    """Overrides that keep a config's kind of model, and make it small."""
+    model = Config.load(name).model
+    grids = [grid for grid in ("planes", "volume") if getattr(model, grid, None)]
+    sizes = {"windows": ["window=8", "crop=8"], "onet": ["code=16", "pointnet_width=16", "decoder_width=16"]}
+    changes = [f"{grid}={{resolution: 16, levels: 2, channels: 8}}" for grid in grids] + sizes.get(model.kind, [])
+    return [f"model.{change}" for change in changes]
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_every_weight_of_every_config_learns_in_bfloat16_too(name, data):
+    config = Config.load(name, [*shrunk(name), *FEW, f"data.source={data / Config.load(name).data.source}"])
+    batch, model = CubeStream(config.data, config.model, (0,)).batches(range(1))[0], build_model(config.model)
+    for weight in model.parameters():
+        weight.data += 0.01 * torch.randn_like(weight)  # some start at zero, and would block gradients
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = model.losses(batch)["occupancy"]
+    assert loss.item() == pytest.approx(model.losses(batch)["occupancy"].item(), rel=0.1)
+    assert all(
+        gradient.isfinite().all() and gradient.any() for gradient in torch.autograd.grad(loss, model.parameters())
+    )
+    restored = Checkpoint(config.model, model.eval().state_dict()).model().eval()
+    torch.testing.assert_close(restored.losses(batch), model.losses(batch))
+
+
+def test_adam_is_torchs():
+    ours, theirs = torch.nn.Linear(3, 2), torch.nn.Linear(3, 2)
+    theirs.load_state_dict(ours.state_dict())
+    adam, reference = Adam(ours, 0.1, {}), torch.optim.AdamW(theirs.parameters(), 0.01, weight_decay=0.1)
+    for x in torch.randn(5, 3):
+        reference.zero_grad()
+        (ours(x).square().sum() / 100 + theirs(x).square().sum() / 100).backward()
+        adam.step(0.01), reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_the_shipped_weights_are_fine_tuned_on_a_folder_of_meshes(tmp_path):
+    trimesh.creation.box((1, 0.5, 0.7)).export(tmp_path / "box.stl")
+    own = ["data.source=paper", f"data.furniture={tmp_path}", "data.scans_in_memory=1", "training.start_from=shipped"]
+    config = Config.load("sparse_vol", [*FEW, *own, "training.steps=1", "training.guided_steps=0"])
+    tuned, shipped = load_model(train(config, tmp_path / "run")), load_model()
+    changes = [
+        (ours - theirs).abs().max() for ours, theirs in zip(tuned.parameters(), shipped.parameters(), strict=True)
+    ]
+    assert tuned.frame == "any" and 0 < max(changes) < 0.01
+
+
+def test_a_stopped_comparison_continues_and_repeats_nothing(tmp_path, data, tiny_settings):
+    pytest.importorskip("open3d")
+    (tmp_path / "mine.yaml").write_text("inherit_from: sparse_vol\nmodel: {width: 16, volume: [16, 16], planes: null}")
+    names, said = [str(tmp_path / "mine.yaml"), "poisson_trimmed"], []
+    terms = Terms(0.01, data / "paper", overrides=[*FEW, "training.validations=2"])
+
+    def stop(message):
+        if message.startswith("poisson"):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        compare(names, terms, tmp_path / "out", stop)
+    before = json.loads((tmp_path / "out/results.json").read_text())
+    compare(names, terms, tmp_path / "out", said.append)
+    results = json.loads((tmp_path / "out/results.json").read_text())
+    assert results["mine"] == before["mine"] and "mine: evaluating" not in said
+    assert 0.6 <= results["mine"]["training_seconds"] < 5 and results["mine"]["curve"] and results["mine"]["parameters"]
+    assert load_model(tmp_path / "out/mine/run/best.safetensors").frame == "room"
+    assert results["poisson_trimmed"]["f_score"] > 0.5 and results["poisson_trimmed"]["peak_memory_mb"] > 100
+    assert all((tmp_path / "out" / name).stat().st_size for name in ("table.md", "curves.png", "renders.png"))
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [(["dense_gird64"], "one of .*dense_grid64"), (["onet", "onet"], "taken"), (["objects_grid32"], "holds rooms")],
+)
+def test_a_bad_entry_is_refused_before_any_training(tmp_path, data, names, message):
+    with pytest.raises(InputError, match=message):
+        compare(["dense_plane", *names], Terms(train_data=data / "paper"), tmp_path)
+    assert not any(tmp_path.iterdir())
+
+
+def test_poisson_without_open3d_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "open3d", None)
+    with pytest.raises(InputError, match=r"sparse-convonet\[open3d\]"):
+        read_method("poisson").mesh(None)
