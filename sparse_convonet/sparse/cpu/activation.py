@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..reference import SLOPE
-from .gemm import as_array, launch
+from .gemm import as_array, empty, launch
 
 EPSILON = 1e-5  # that of torch's layer_norm
 VECTORISED = {"reassoc", "contract", "nsz"}  # sums may be reordered, but a NaN stays a NaN
@@ -21,7 +21,7 @@ def activate(features: Tensor) -> Tensor:
 class _Activation(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, features: Tensor) -> Tensor:
-        out, ctx.scales = torch.empty(features.shape, dtype=torch.float32), np.empty(len(features), np.float32)
+        out, ctx.scales = torch.from_numpy(empty(*features.shape)), np.empty(len(features), np.float32)
         launch(_forward, out.numpy(), ctx.scales, as_array(features))
         ctx.save_for_backward(out)  # the next convolution keeps it anyway, and it gives back the normalised row
         return out
@@ -29,9 +29,9 @@ class _Activation(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> Tensor:
-        result = torch.empty(grad.shape, dtype=torch.float32)
-        launch(_backward, result.numpy(), as_array(grad), as_array(*ctx.saved_tensors), ctx.scales)
-        return result
+        result = empty(*grad.shape)
+        launch(_backward, result, as_array(grad), as_array(*ctx.saved_tensors), ctx.scales)
+        return torch.from_numpy(result)
 
 
 @numba.njit(parallel=True, cache=True, fastmath=VECTORISED, error_model="numpy")

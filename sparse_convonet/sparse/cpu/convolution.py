@@ -8,7 +8,7 @@ from torch import Tensor
 from ..convolution import Convolution
 from ..keys import STEPS
 from ..voxels import Voxels
-from .gemm import as_array, gemm, launch, widened
+from .gemm import as_array, empty, gemm, launch, widened
 
 TILE = 192  # output voxels whose rows stay in cache through all the offsets
 
@@ -20,7 +20,7 @@ def neighbours(voxels: Voxels) -> Tensor:
 
 def _multiply(features: Tensor, weight: Tensor, bias: Tensor, table: Tensor) -> Tensor:
     start = widened(bias)
-    out = np.empty((table.shape[1], len(start)), np.float32)
+    out = empty(table.shape[1], len(start))
     launch(_multiply_tiles, out, as_array(features), widened(weight), start, table.numpy())
     return torch.from_numpy(out[:, : len(bias)])
 

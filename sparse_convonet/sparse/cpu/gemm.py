@@ -19,6 +19,7 @@ from torch import Tensor
 # A block of ROWS x WIDTH sums stays in registers: 16 of AVX-512's 32, 12 of AVX2's 16, or 24 of NEON's 32.
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 ROWS, WIDTH = (8, 32) if "+avx512f" in _FEATURES else (6, 16)
+SHORT = 4  # rows: a block of fewer is no faster, because each sum waits for its last term
 LANES = 16
 
 T = TypeVar("T")
@@ -26,14 +27,17 @@ _LAUNCHING = threading.Lock()  # without OpenMP, numba aborts the process when t
 
 
 def _register_block(height: int) -> Callable[..., None]:
-    """`gemm` for `height` rows from `first` and WIDTH columns from `column`, written in LLVM's vector instructions."""
+    """`gemm` for `height` rows from `first` and WIDTH columns from `column`, written in LLVM's vector instructions.
+
+    Where the block passes the `last` row it repeats that row, and so stores the same sums more than once.
+    """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         arrays = zip(signature.args[:7], arguments, strict=False)
         out, out_rows, a, a_rows, a_terms, b, b_terms = (
             context.make_array(kind)(context, builder, value).data for kind, value in arrays
         )
-        terms, first, column = arguments[7:]
+        terms, first, last, column = arguments[7:]
         vector = ir.VectorType(ir.FloatType(), LANES)
         fma = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{LANES}f32"
@@ -51,6 +55,7 @@ def _register_block(height: int) -> Callable[..., None]:
             return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
 
         rows = [builder.add(first, first.type(i)) for i in range(height)]
+        rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
         sources = [at(a, a_rows, row) for row in rows]
         targets = [vectors(at(out, out_rows, row)) for row in rows]
         sums = [[cgutils.alloca_once_value(builder, builder.load(t, align=4)) for t in row] for row in targets]
@@ -66,13 +71,13 @@ def _register_block(height: int) -> Callable[..., None]:
         return context.get_dummy_value()
 
     @intrinsic
-    def block(_, out, out_rows, a, a_rows, a_terms, b, b_terms, terms, first, column):  # type: ignore[no-untyped-def]
-        return numba.void(out, out_rows, a, a_rows, a_terms, b, b_terms, *[numba.intp] * 3), generate
+    def block(_, out, out_rows, a, a_rows, a_terms, b, b_terms, terms, first, last, column):  # type: ignore[no-untyped-def]
+        return numba.void(out, out_rows, a, a_rows, a_terms, b, b_terms, *[numba.intp] * 4), generate
 
     return block
 
 
-_tall, _double, _single = _register_block(ROWS), _register_block(2), _register_block(1)
+_tall, _short, _single = _register_block(ROWS), _register_block(SHORT), _register_block(1)
 
 
 @numba.njit(forceinline=True)
@@ -92,17 +97,21 @@ def gemm(
     The matrices are contiguous float32 and the offsets count their elements. Rows of `out` must be distinct, and
     its width a multiple of WIDTH.
     """
-    row = 0
-    while row < rows:
-        left = rows - row
+    for row in range(0, rows, ROWS):
         for column in range(0, out.shape[-1], WIDTH):
-            if left >= ROWS:
-                _tall(out, out_rows, a, a_rows, a_terms, b, b_terms, terms, row, column)
-            elif left >= 2:
-                _double(out, out_rows, a, a_rows, a_terms, b, b_terms, terms, row, column)
+            if rows - row > SHORT:
+                _tall(out, out_rows, a, a_rows, a_terms, b, b_terms, terms, row, rows - 1, column)
+            elif rows - row > 1:
+                _short(out, out_rows, a, a_rows, a_terms, b, b_terms, terms, row, rows - 1, column)
             else:
-                _single(out, out_rows, a, a_rows, a_terms, b, b_terms, terms, row, column)
-        row += ROWS if left >= ROWS else 2
+                _single(out, out_rows, a, a_rows, a_terms, b, b_terms, terms, row, rows - 1, column)
+
+
+def empty(rows: int, columns: int) -> np.ndarray:
+    """A float32 matrix that starts on a cache line. Unlike torch, numpy asks for huge pages, which fault less often."""
+    flat = np.empty(rows * columns + LANES, np.float32)
+    start = -flat.ctypes.data // 4 % LANES
+    return flat[start : start + rows * columns].reshape(rows, columns)
 
 
 def as_array(tensor: Tensor) -> np.ndarray:

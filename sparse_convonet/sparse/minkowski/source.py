@@ -14,6 +14,11 @@ SHA256 = "b1879c00d0b0b1d30ba622cce239886a7e3c78ee9da1064cdfe2f64c2ab15f94"
 Patch = tuple[str, str, str]  # a glob of files, a regular expression, and what replaces it
 
 THRUST = "execution_policy for_each iterator/zip_iterator reduce remove scan sequence sort transform tuple unique"
+JOINED = """
+broadcast_gpu broadcast_kernel convolution_gpu convolution_kernel convolution_transpose_gpu coordinate_map_gpu
+coordinate_map_manager global_pooling_gpu gpu interpolation_gpu local_pooling_gpu local_pooling_transpose_gpu
+math_functions_gpu pruning_gpu
+"""
 PREFETCH_TO = """
 #if CUDART_VERSION >= 13000
 #define PREFETCH_TO(device) cudaMemLocation{cudaMemLocationTypeDevice, device}, 0
@@ -43,6 +48,9 @@ CUDA_PATCHES: list[Patch] = [
     ("src/3rdparty/*.cuh", r"#include <cudf/detail/nvtx/ranges.hpp>|CUDF_FUNC_RANGE\(\);", ""),
     # Making a shared_ptr of this unique_ptr finds both std's and cuda::std's __to_address. The deleter stays.
     ("src/3rdparty/*.cuh", r"std::unique_ptr<Self, std::function<void\(Self\*\)>>", "std::shared_ptr<Self>"),
+    # nvcc spends a minute on torch's headers for each file, so the files that share no names are compiled as one.
+    ("setup.py", rf'"({"|".join(JOINED.split())})\.cu",', ""),
+    ("src/spmm.cu", r"\A", "".join(f'#include "{name}.cu"\n' for name in JOINED.split())),
     # Torch's wheels bring cuSPARSE under its versioned name alone, which is the same in CUDA 12 and 13.
     ("setup.py", '"cusparse"', '":libcusparse.so.12"'),
 ]
