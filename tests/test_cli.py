@@ -1,6 +1,7 @@
 """The commands, as users run them."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,10 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import trimesh
+from PIL import Image
+from plyfile import PlyData
+from scipy.spatial import KDTree
 
 from sparse_convonet import cli, load_model
 
 ROOT = Path(__file__).parents[1]
+FAR = np.array([665171, 5648340, 233])
 
 
 @pytest.fixture
@@ -29,12 +34,16 @@ def run(monkeypatch, capsys, tmp_path, room):
     return run
 
 
+def size_of(mesh):
+    return np.ptp(np.quantile(mesh.vertices, [0.02, 0.98], axis=0), axis=0)
+
+
 def test_reconstruct_writes_the_mesh_that_it_reports(run, room):
     status, output, errors = run("reconstruct", "scan.ply", "--json", "--voxel-size", "0.08", "--max-memory", "4GB")
     result = json.loads(output)
     assert (status, errors, Path(result["mesh"]), result["voxel_size"]) == (0, "", Path("out/scan.ply"), 0.08)
     mesh = trimesh.load_mesh(result["mesh"])
-    assert len(mesh.faces) == result["faces"] and mesh.extents == pytest.approx(room.size, abs=0.15)
+    assert len(mesh.faces) == result["faces"] and size_of(mesh) == pytest.approx(room.size, abs=0.1)
 
 
 def test_a_watertight_file_is_still_watertight_when_read_back(run, room):
@@ -52,6 +61,62 @@ def test_each_scan_gets_its_own_mesh_and_a_bad_one_stops_no_other(run):
     assert sorted(path.name for path in Path("meshes").iterdir()) == ["scan-2.ply", "scan.ply"]
 
 
+def test_registered_parts_make_one_mesh(run, room):
+    points = room.points[:8000]
+    np.save("west.npy", points[points[:, 0] < 2])
+    np.savetxt("east.xyz", points[points[:, 0] >= 2])
+    status, output, _ = run("reconstruct", "west.npy", "east.xyz", "--merge", "--format", "obj", "--json")
+    assert (status, json.loads(output)["points"], list(Path("out").iterdir())) == (0, 8000, [Path("out/merged.obj")])
+    assert size_of(trimesh.load_mesh("out/merged.obj")) == pytest.approx(room.size, abs=0.1)
+
+
+def test_every_output_of_a_georeferenced_y_up_scan_with_strays(run, room):
+    def placed(points):
+        return np.asarray(points)[..., [0, 2, 1]] * (1, 1, -1) + FAR
+
+    points = np.vstack([room.points[:8000], room.points[:500], [[np.nan] * 3, [3000, 0, 0], [0, 0, -5000]]])
+    np.savez("a.npz", points=placed(points), colors=np.where(points[:, :1] > 1.8, (255, 0, 0), (0, 0, 255)))
+    extras = ["--preview", "--occupancy", "--slice", "0.45", "--spacing", "0.05", "--faces", "3000", "--confidence"]
+    status, output, errors = run("reconstruct", "a.npz", "-o", "out/a.glb", *extras)
+    assert (status, errors) == (0, "")
+    assert {Path(line.split()[0]) for line in output.splitlines()} == set(Path("out").iterdir())
+
+    mesh = trimesh.load_mesh("out/a.glb")
+    assert 2800 < len(mesh.faces) <= 3000 and b"_CONFIDENCE" in Path("out/a.glb").read_bytes()
+    assert np.median(KDTree(placed(room.surface)).query(mesh.triangles_center)[0]) < 0.025
+    assert np.mean((mesh.visual.vertex_colors[:, 0] == 255) == (mesh.vertices[:, 0] - FAR[0] > 1.8)) > 0.95
+    assert np.mean(np.array(Image.open("out/a.png")) < 255) > 0.25
+
+    for name, layers in (("occupancy", 2.4 / 0.05), ("slice", 1)):
+        grid = np.load(f"out/a.{name}.npz")
+        assert layers <= grid["probabilities"].shape[1] < 1.3 * layers
+        cupboard, air = np.rint((placed([(1, 2, 0.45), (2.8, 2.2, 0.45)]) - grid["origin"]) / 0.05).astype(int)
+        cupboard[1] = air[1] = min(air[1], layers - 1)
+        assert grid["probabilities"][*cupboard] > 0.5 > grid["probabilities"][*air]
+    plan = np.array(Image.open("out/a.slice.png"))
+    height, width = plan.shape
+    assert plan[int(0.35 * height), int(0.3 * width)] < 128 < plan[int(0.65 * height), int(0.3 * width)]  # not mirrored
+
+
+def test_confidence_is_a_probability_for_each_vertex(run):
+    assert run("reconstruct", "scan.ply", "--watertight", "--confidence", "--voxel-size", "0.12")[0] == 0
+    vertices = PlyData.read("out/scan.ply")["vertex"]
+    above, on = vertices["confidence"][vertices["z"] > 2.47], vertices["confidence"][abs(vertices["z"] - 2.4) < 0.02]
+    assert 0 <= np.median(above) < np.median(on) - 0.3 and 0.5 < np.median(on) <= 1  # its back was not seen
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_progress_shows_on_a_terminal():
+    program = (
+        "import time; from sparse_convonet.cli.terminal import log, working\n"
+        "with working('[b]scan'): log.info('meshing'); time.sleep(0.3)"
+    )
+    screen, terminal = os.openpty()
+    subprocess.run([sys.executable, "-c", program], stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
+    assert b"[b]scan: meshing" in os.read(screen, 10_000)
+    os.close(screen), os.close(terminal)
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -66,6 +131,14 @@ def test_each_scan_gets_its_own_mesh_and_a_bad_one_stops_no_other(run):
         ("reconstruct scan.ply --max-memory lots", "such as 4GB"),
         ("reconstruct scan.ply --max-memory 1MB", "GB of memory"),
         ("reconstruct scan.ply --voxel 3", "--voxel-size"),
+        ("reconstruct scan.ply --voxel-size 500", "does not suit"),
+        ("reconstruct scan.ply missing.ply --merge", "missing.ply: No such file"),
+        ("reconstruct scan.ply -o new/../scan.ply", "is an input"),
+        ("reconstruct scan.ply -o a.stl --confidence", "can hold a confidence"),
+        ("reconstruct scan.ply -o a.stl --format glb", "for a folder"),
+        ("reconstruct scan.ply a.npy a.slice.npy --preview --slice 1", "written twice"),
+        ("reconstruct scan.ply --occupancy --spacing 0", "not a length"),
+        ("reconstruct scan.ply --faces 0", "--faces"),
         ("train trainig.steps=3", "did you mean 'training'"),
         ("train --minutes 0", "training.minutes"),
     ],
@@ -75,6 +148,13 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, command, message):
     status, output, errors = run(*command.split())
     assert status != 0 and output == "" and message in errors and errors.count("\n") == 1
     assert list(Path().iterdir()) == [Path("scan.ply")] and Path("scan.ply").read_bytes() == before
+
+
+def test_the_viewer_is_checked_before_the_work(run, monkeypatch):
+    monkeypatch.setenv("DISPLAY", "never opened")
+    monkeypatch.setitem(sys.modules, "open3d", None)
+    status, _, errors = run("reconstruct", "scan.ply", "--show")
+    assert status == 1 and "sparse-convonet[open3d]" in errors and not Path("out").exists()
 
 
 def test_info_needs_no_torch(run):

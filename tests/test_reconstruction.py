@@ -83,6 +83,12 @@ def test_watertight_is_a_closed_shell_about_a_wall_thick(mesh, room):
     assert share_covered(solid, room.surface) > 0.99
 
 
+def test_a_simplified_solid_is_closed_and_near_the_scan(room):
+    solid = scn.reconstruct(room.points[:5000], watertight=True, faces=800)
+    assert 700 < len(solid.faces) <= 800 and solid.process().is_volume
+    assert share_covered(solid.subdivide_to_size(0.1), room.surface, within=0.08) > 0.95
+
+
 def test_the_mesh_takes_the_colours_of_the_scan(room):
     colours = np.where(room.points[:, :1] > 1.8, (255, 0, 0), (0, 0, 255)).astype(np.uint8)
     mesh = scn.reconstruct(scn.Cloud(room.points, colours=colours)[:15_000])

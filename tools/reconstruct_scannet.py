@@ -1,4 +1,4 @@
-"""Reconstruct a scan, or a generated room if none is given: python tools/reconstruct_scannet.py [PATH]"""
+"""Reconstruct and score scenes, or a generated room if none is given: python tools/reconstruct_scannet.py [PATH]"""
 
 from sparse_convonet import cli
 

@@ -1,72 +1,143 @@
 """`sparse-convonet reconstruct`."""
 
+from __future__ import annotations
+
 import json
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-import sparse_convonet as scn
-
+from ..errors import InputError
+from ..io import Cloud, Up, check_scan_path, find_up, read_cloud, write_mesh
+from ..io.paths import check_outputs
+from ..io.write import ATTRIBUTE_SUFFIXES
 from . import options
 from .destinations import destinations
-from .terminal import complain, working
+from .extras import Extras
+from .sizes import MaxMemory
+from .terminal import complain, log, working
+
+if TYPE_CHECKING:
+    from trimesh import Trimesh
 
 SUMMARY = "{mesh}  {faces:,} faces from {points:,} points, voxel size {voxel_size:.3g}, {seconds:.1f} s"
 
 
-def parse_size(text: str) -> int:
-    from pydantic import ByteSize, TypeAdapter
-
-    try:
-        return TypeAdapter(ByteSize).validate_python(text)
-    except ValueError:
-        raise typer.BadParameter(f"'{text}' is not a size such as 4GB") from None
+def _output(text: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel="Output", **settings)
 
 
 def reconstruct(
-    scans: Annotated[list[Path], Argument(help="Point cloud or mesh files.")],
-    out: Annotated[
-        str, Option("--out", "-o", help="A mesh file, or a folder that gets NAME.ply for each scan.")
-    ] = "out",
+    scans: Annotated[list[Path], Argument(help="Point cloud or mesh files.", readable=False)],
+    out: Annotated[str, _output("A mesh file, or a folder that gets NAME.ply for each scan.", "--out", "-o")] = "out",
     checkpoint: options.Checkpoint = None,
     voxel_size: options.VoxelSize = None,
     engine: options.Engine = "native",
-    device: options.Device = "cpu",
+    device: options.Device = None,
     watertight: options.Watertight = False,
-    max_memory: Annotated[
-        int | None, Option(parser=parse_size, metavar="SIZE", help="Such as 4GB.", show_default="what is free")
+    max_memory: MaxMemory = None,
+    merge: Annotated[bool, Option("--merge", help="The scans are registered parts of one scene.")] = False,
+    up: Annotated[Up | None, Option(help="The scan's up axis.", show_default="from the scan")] = None,
+    extension: Annotated[
+        Literal["ply", "obj", "glb", "stl", "off"] | None, _output("Of the meshes in a folder.", "--format")
     ] = None,
-    up: Annotated[
-        Literal["y", "z"] | None, Option(help="The scan's up axis; only a GLB needs it.", show_default="z, y for a GLB")
+    faces: Annotated[int | None, _output("Simplify the mesh to this many faces.", min=4)] = None,
+    confidence: Annotated[bool, _output("Store how surely each vertex was seen.", "--confidence")] = False,
+    preview: Annotated[bool, _output("Also write a picture, NAME.png.", "--preview")] = False,
+    occupancy: Annotated[bool, _output("Also write a grid of probabilities.", "--occupancy")] = False,
+    height: Annotated[
+        float | None, _output("Also write one layer of them, this far above the floor.", "--slice", min=0)
     ] = None,
+    spacing: Annotated[float | None, _output("Of the grid and the slice.", show_default="the voxel size")] = None,
+    show: Annotated[bool, _output("Open each mesh in Open3D's viewer.", "--show")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Make a mesh of each scan."""
-    paths = destinations(scans, out)
-    with working("Loading the model"):
-        model = scn.load_model(checkpoint, device, engine)
+    groups = [scans] if merge else [[scan] for scan in scans]
+    paths = destinations(["merged" if len(group) > 1 else group[0].stem for group in groups], out, extension)
+    extras = Extras(preview, occupancy, height, spacing)
+    check_outputs([file for path in paths for file in (path, *extras.paths(path).values())], [*scans, checkpoint])
+    if confidence and paths[0].suffix.lower() not in ATTRIBUTE_SUFFIXES:
+        raise InputError(f"{paths[0]}: only {' and '.join(ATTRIBUTE_SUFFIXES)} can hold a confidence")
+    display = _viewer() if show else lambda mesh, title: None
 
-    def process(scan: Path, path: Path) -> dict[str, Any]:
-        start, cloud = time.perf_counter(), scn.read_cloud(scan)
-        try:
-            mesh = scn.reconstruct(cloud, model, voxel_size=voxel_size, watertight=watertight, max_memory=max_memory)
-        except scn.InputError as error:
-            raise scn.InputError(f"{scan}: {error}") from None
-        scn.write_mesh(mesh, path, up=up or ("y" if scan.suffix.lower() == ".glb" else "z"))
-        counts = {"points": len(cloud), "vertices": len(mesh.vertices), "faces": len(mesh.faces)}
-        return {"scan": str(scan), "mesh": str(path), **counts, **mesh.metadata, "seconds": time.perf_counter() - start}
-
-    failed = False
-    for scan, path in zip(scans, paths, strict=True):
-        try:
-            with working(f"Reconstructing {scan}"):
-                result = process(scan, path)
-            print(json.dumps(result) if as_json else SUMMARY.format(**result), flush=True)
-        except scn.InputError as error:  # the other scans go on
-            complain(error)
-            failed = True
-    if failed:
+    failures: list[str] = []
+    jobs = []
+    for group, path in zip(groups, paths, strict=True):
+        with _going_on(failures):
+            for scan in group:
+                check_scan_path(scan)
+            jobs.append((group, path))
+    if not jobs:
         raise typer.Exit(1)
+
+    with working("Loading the model"):
+        from ..models import load_model
+        from ..reconstruction import encode_scan, mesh_field
+
+        model = load_model(checkpoint, device, engine)
+
+    def process(group: list[Path], path: Path) -> tuple[Trimesh, dict[str, Any]]:
+        start, beside = time.perf_counter(), extras.paths(path)
+        log.info("reading")
+        cloud = Cloud.merge([read_cloud(scan) for scan in group])
+        with _naming(group):
+            log.info(f"encoding {len(cloud):,} points")
+            field = encode_scan(cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up)
+            log.info("meshing")
+            mesh = mesh_field(field, cloud, up=up, watertight=watertight, faces=faces, confidence=confidence)
+        if beside or show or path.suffix.lower() == ".glb":
+            mesh.metadata["up"] = mesh.metadata["up"] or find_up(cloud.points)
+        log.info("writing")
+        write_mesh(mesh, path)
+        with _naming(group):
+            extras.write(mesh, field, beside)
+        files = {name: str(file) for name, file in {"scan": _title(group), "mesh": path, **beside}.items()}
+        counts = {"points": len(cloud), "vertices": len(mesh.vertices), "faces": len(mesh.faces)}
+        return mesh, files | counts | {"voxel_size": field.grid.voxel_size, "seconds": time.perf_counter() - start}
+
+    for number, (group, path) in enumerate(jobs, start=1):
+        with _going_on(failures):
+            with working(_title(group) + (f" ({number} of {len(jobs)})" if len(jobs) > 1 else "")):
+                mesh, result = process(group, path)
+            lines = [json.dumps(result)] if as_json else [SUMMARY.format(**result), *extras.paths(path).values()]
+            print(*lines, sep="\n", flush=True)
+            display(mesh, path.name)
+            del mesh
+    if failures:
+        raise typer.Exit(1)
+
+
+def _viewer() -> Callable[[Trimesh, str], None]:
+    from .. import preview
+
+    preview.load_viewer()
+    return preview.show
+
+
+def _title(group: list[Path]) -> str:
+    return " + ".join(map(str, group))
+
+
+@contextmanager
+def _going_on(failures: list[str]) -> Iterator[None]:
+    """One bad scan stops no other."""
+    try:
+        yield
+    except InputError as error:
+        complain(error)
+        failures.append(str(error))
+
+
+@contextmanager
+def _naming(group: list[Path]) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError) as error:
+        cause = error if isinstance(error, InputError) else "out of memory: give --max-memory"
+        raise InputError(f"{_title(group)}: {cause}") from None

@@ -1,8 +1,8 @@
 """Files to point clouds, meshes to files. Each format's library is imported only when that format is used."""
 
 from .cloud import Cloud
-from .read import SCAN_SUFFIXES, describe, read_cloud, read_mesh, read_voxels
-from .up import Up, bulk, find_up, upright
+from .read import SCAN_SUFFIXES, check_scan_path, describe, read_cloud, read_mesh, read_voxels
+from .up import Up, bulk, find_up, up_of, upright
 from .voxels import Voxels
 from .write import MESH_SUFFIXES, check_mesh_path, write_mesh
 
@@ -14,11 +14,13 @@ __all__ = [
     "Voxels",
     "bulk",
     "check_mesh_path",
+    "check_scan_path",
     "describe",
     "find_up",
     "read_cloud",
     "read_mesh",
     "read_voxels",
+    "up_of",
     "upright",
     "write_mesh",
 ]

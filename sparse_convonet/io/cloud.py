@@ -38,6 +38,8 @@ class Cloud:
     @staticmethod
     def merge(clouds: Sequence[Cloud]) -> Cloud:
         """Join registered clouds. One that lacks what another has gets zero normals or grey colours."""
+        if len(clouds) == 1:
+            return clouds[0]
 
         def join(parts: list[np.ndarray | None], missing: np.generic) -> np.ndarray | None:
             if all(part is None for part in parts):

@@ -26,6 +26,7 @@ FORMATS = {  # modules of `formats`, and the extensions that each one reads
     "text": (".xyz", ".xyzn", ".xyzrgb", ".pts", ".csv", ".tsv", ".txt", ".asc"),
     "arrays": (".npy", ".npz"),
     "meshes": (".obj", ".off", ".stl", ".glb"),
+    "sens": (".sens",),
     "binvox": (".binvox",),
 }
 MODULES = {suffix: module for module, suffixes in FORMATS.items() for suffix in suffixes}
@@ -35,7 +36,7 @@ _QUIET = threading.Lock()  # overlapping catch_warnings would leave the whole pr
 
 def read_cloud(path: str | Path, *, samples: int = 300_000) -> Cloud:
     """The finite points of a file. A coarse mesh is filled in to about `samples` points; 0 gives only its vertices."""
-    contents = _read(Path(path))
+    contents = read_contents(Path(path))
     if voxels := contents.vertices.voxels:
         return Cloud(*voxels.boundary(), up="y", voxels=voxels)
     return sample_surface(contents.vertices, contents.faces, samples)
@@ -45,21 +46,21 @@ def read_mesh(path: str | Path) -> Trimesh:
     """The vertices, faces and colours of a file, as they are stored. A cloud has no faces."""
     from trimesh import Trimesh
 
-    contents = _read(Path(path))
+    contents = read_contents(Path(path))
     cloud = contents.vertices
     return Trimesh(cloud.points, contents.faces, vertex_colors=cloud.colours, process=False)
 
 
 def read_voxels(path: str | Path) -> Voxels:
     """The grid of a binvox file."""
-    if not (voxels := _read(Path(path)).vertices.voxels):
+    if not (voxels := read_contents(Path(path)).vertices.voxels):
         raise InputError(f"{path}: voxels are read from .binvox files")
     return voxels
 
 
 def describe(path: str | Path) -> dict[str, Any]:
     """What a file holds, ready for JSON. A mesh's points are its vertices, and a grid's are its filled voxels."""
-    contents = _read(Path(path))
+    contents = read_contents(Path(path))
     cloud = contents.vertices
     return {
         "path": str(path),
@@ -74,12 +75,30 @@ def describe(path: str | Path) -> dict[str, Any]:
     }
 
 
-def _read(path: Path) -> Contents:
+def check_scan_path(path: Path) -> None:
+    """Raise InputError for what can be seen to be wrong without reading the file."""
+    try:
+        if path.is_dir():
+            raise InputError(f"{path}: it is a folder, not a scan file")
+        size = path.stat().st_size
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    if path.suffix.lower() not in MODULES:
+        raise InputError(f"{path}: unknown extension; scans are read from {' '.join(SCAN_SUFFIXES)}")
+    if not size:
+        raise InputError(f"{path}: the file is empty")
+
+
+def read_contents(path: Path) -> Contents:
+    """The finite vertices of a file, and their faces."""
+    check_scan_path(path)
     try:
         with _QUIET, warnings.catch_warnings(action="ignore"):  # the libraries' remarks on bad files would crowd ours
             return _read_finite(path)
     except (InputError, OSError) as error:
         raise InputError(f"{path}: {_one_line(getattr(error, 'strerror', None) or error)}") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: it does not fit in memory, or its header is damaged") from error
     except ImportError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file, and lets others through
@@ -87,13 +106,6 @@ def _read(path: Path) -> Contents:
 
 
 def _read_finite(path: Path) -> Contents:
-    size = path.stat().st_size
-    if path.is_dir():
-        raise InputError("it is a folder, not a scan file")
-    if path.suffix.lower() not in MODULES:
-        raise InputError(f"unknown extension; scans are read from {' '.join(SCAN_SUFFIXES)}")
-    if not size:
-        raise InputError("the file is empty")
     stored: Contents = import_module(f"sparse_convonet.io.formats.{MODULES[path.suffix.lower()]}").read(path)
     contents = stored.finite()
     if not contents.vertices:

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.random import Generator
 
+from ..errors import InputError
 from .cloud import Cloud
 
 
 def sample_surface(vertices: Cloud, faces: np.ndarray, samples: int) -> Cloud:
     """The vertices, and more points on those (F, 3) faces that are coarser than `samples` even points would be."""
-    a, b, c = vertices.points[faces.T]
-    crosses = np.cross(b - a, c - a)  # (F, 3), as long as twice the face's area
-    areas = np.linalg.norm(crosses, axis=1)
+    crosses, areas = _crosses(vertices, faces)
     if not 0 < areas.sum() < np.inf:
         return vertices
     if vertices.normals is None:
@@ -22,13 +22,34 @@ def sample_surface(vertices: Cloud, faces: np.ndarray, samples: int) -> Cloud:
     wanted = np.maximum(samples * areas / areas.sum() - 0.5, 0)
     totals = np.cumsum(wanted)
     chosen = np.searchsorted(totals, np.arange(0.5, totals[-1]))  # (S,) faces
-    weights = np.random.default_rng(0).dirichlet(np.ones(3), len(chosen))  # (S, 3), uniform over a triangle
+    return Cloud.merge([vertices, _points_on(np.random.default_rng(0), vertices, faces[chosen], crosses[chosen])])
+
+
+def sample_evenly(rng: Generator, vertices: Cloud, faces: np.ndarray, count: int) -> Cloud:
+    """Exactly `count` independent points on (F, 3) faces."""
+    crosses, areas = _crosses(vertices, faces)
+    if not 0 < areas.sum() < np.inf:
+        raise InputError("its faces have no area")
+    chosen = rng.choice(len(faces), count, p=areas / areas.sum())
+    return _points_on(rng, vertices, faces[chosen], crosses[chosen])
+
+
+def _crosses(vertices: Cloud, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(F, 3) normals that are as long as twice their faces' areas, and those (F,) lengths."""
+    a, b, c = vertices.points[faces.T]
+    crosses = np.cross(b - a, c - a)
+    return crosses, np.linalg.norm(crosses, axis=1)
+
+
+def _points_on(rng: Generator, vertices: Cloud, faces: np.ndarray, crosses: np.ndarray) -> Cloud:
+    """One point on each of (S, 3) faces."""
+    weights = rng.dirichlet(np.ones(3), len(faces))  # (S, 3), uniform over a triangle
 
     def blend(values: np.ndarray) -> np.ndarray:
-        return np.einsum("sc,scd->sd", weights, values[faces[chosen]])
+        return np.einsum("sc,scd->sd", weights, values[faces])
 
     colours = None if vertices.colours is None else np.rint(blend(vertices.colours)).astype(np.uint8)
-    return Cloud.merge([vertices, Cloud(blend(vertices.points), _unit(crosses[chosen]), colours, vertices.up)])
+    return Cloud(blend(vertices.points), _unit(crosses), colours, vertices.up)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

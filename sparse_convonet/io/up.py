@@ -1,16 +1,21 @@
 """Which way is up. Few files say, but a room shows it."""
 
-from typing import Literal, get_args
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
 
+if TYPE_CHECKING:
+    from trimesh import Trimesh
+
 Up = Literal["x", "y", "z", "-x", "-y", "-z"]
 UPS: tuple[Up, ...] = get_args(Up)
-HABITS: dict[Up, float] = {"z": 0, "y": -0.3, "-y": -0.8, "-z": -8, "x": -6, "-x": -6}  # log odds; cameras use -y
-MIN_FLOOR = 0.08  # a share of the surface. With less floor, as on a lone object, only strong evidence overrules z
+HABITS: dict[Up, float] = {"z": 0, "y": -0.3, "-y": -1, "-z": -8, "x": -6, "-x": -6}  # log odds; cameras use -y
+MIN_FLOOR = 0.08  # the share of the surface that a floor takes
 SAMPLE, NEIGHBOURS = 30_000, 12
 
 
@@ -18,11 +23,19 @@ def find_up(points: ArrayLike) -> Up:
     """The axis that points up in (N, 3) points of a room, or "z" if they show none."""
     points = np.asarray(points, float)
     points = points[np.random.default_rng(0).choice(len(points), min(len(points), SAMPLE), replace=False)]
-    points = _evenly_spread(points[bulk(points)])
+    points = points[bulk(points)]
+    floorless = {"z": 0, "-y": -3 if (points[:, 2] > 0).all() else -np.inf}  # as in a depth camera's own frame
+    points = _evenly_spread(points)
     if len(points) < 10 * NEIGHBOURS:
         return "z"
     normals = _normals(points)
-    return max(HABITS, key=lambda up: HABITS[up] + _evidence(points, normals, up))
+    odds = {up: HABITS[up] + _evidence(points, normals, up, floorless.get(up, -np.inf)) for up in HABITS}
+    return max(HABITS, key=odds.__getitem__)
+
+
+def up_of(mesh: Trimesh) -> Up:
+    """The axis that a mesh's metadata names, or else the one that its surface shows."""
+    return mesh.metadata.get("up") or find_up(mesh.sample(SAMPLE, seed=0))
 
 
 def upright(up: Up, to: Literal["y", "z"] = "z") -> np.ndarray:
@@ -66,8 +79,8 @@ def _normals(points: np.ndarray) -> np.ndarray:
     return np.linalg.eigh(patches.mT @ patches)[1][..., 0]
 
 
-def _evidence(points: np.ndarray, normals: np.ndarray, up: Up) -> float:
-    """Log odds, up to a constant. The weights are a logistic regression on scans of generated rooms."""
+def _evidence(points: np.ndarray, normals: np.ndarray, up: Up, floorless: float) -> float:
+    """Log odds, with `floorless` added if there is no floor. The weights were fitted to scans of generated rooms."""
     heights, tilts = points @ _vector(up), abs(normals @ _vector(up))
     low, high = np.quantile(heights, [0.01, 0.99])
     shares = (heights - low) / (high - low or 1)
@@ -81,7 +94,7 @@ def _evidence(points: np.ndarray, normals: np.ndarray, up: Up) -> float:
     breadth = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)[1] / np.sqrt(len(points))
     return (
         18 * level.mean() + 34 * steep.mean()  # floors and walls
-        + 11 * amount(floor) + 7.4 * amount(ceiling) - 3.5 * (up != "z" and floor.mean() < MIN_FLOOR)
+        + 11 * amount(floor) + 7.4 * amount(ceiling) + (floorless if floor.mean() < MIN_FLOOR else 0)
         + 5.5 * amount(level & lower) - 2.7 * amount(level & upper)  # tables and seats are low,
         + 13 * (amount(clutter & lower) - amount(clutter & upper))  # and so is clutter
         - 3 * (np.mean(steep & lower) - np.mean(steep & upper))

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from ..atomic import atomic_path
 from ..errors import InputError
+from .paths import check_writable
+from .up import Up, up_of, upright
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
 
 MESH_SUFFIXES = (".ply", ".obj", ".glb", ".stl", ".off")
+ATTRIBUTE_SUFFIXES = (".ply", ".glb")  # the formats that hold values for each vertex
 PLY_TYPES = {"<f4": "float", "<f8": "double", "|u1": "uchar"}
 
 
@@ -23,20 +25,11 @@ def check_mesh_path(path: str | Path) -> None:
     path = Path(path)
     if path.suffix.lower() not in MESH_SUFFIXES:
         raise InputError(f"{path}: unknown extension; meshes are written as {' '.join(MESH_SUFFIXES)}")
-    try:
-        if path.is_dir():
-            raise InputError(f"{path}: it is a folder")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it ({error.strerror})") from error
-    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
-        raise InputError(f"{path}: cannot write it ({folder} is not a writable folder)")
+    check_writable(path)
 
 
-def write_mesh(mesh: Trimesh, path: str | Path, *, up: Literal["y", "z"] = "z") -> None:
-    """Write `mesh` atomically in the format that the extension names. `up` is the mesh's up axis; only GLB uses it."""
-    if up not in ("y", "z"):
-        raise InputError(f"up must be 'y' or 'z', not {up!r}")
+def write_mesh(mesh: Trimesh, path: str | Path, *, up: Up | None = None) -> None:
+    """Write `mesh` atomically in the format that the extension names. A GLB is turned so that `up` becomes y."""
     path = Path(path)
     check_mesh_path(path)
     if not len(mesh.faces):
@@ -49,7 +42,7 @@ def write_mesh(mesh: Trimesh, path: str | Path, *, up: Literal["y", "z"] = "z") 
                 case ".off":
                     _write_off(mesh, file)
                 case ".glb":
-                    _write_glb(mesh, file, up)
+                    _write_glb(mesh, file, up or up_of(mesh))
                 case ".obj":
                     mesh.export(file, "obj", include_normals=False, include_texture=False, header=None)
                 case ".stl":  # binary STL has only single precision
@@ -69,15 +62,23 @@ def vertex_colours(mesh: Trimesh) -> np.ndarray | None:
     return getattr(mesh.visual, "vertex_colors", None) if getattr(mesh.visual, "kind", None) == "vertex" else None
 
 
+def _attributes(mesh: Trimesh) -> dict[str, np.ndarray]:
+    """The (V,) float attributes of the vertices, such as their confidence."""
+    return {
+        "_".join(name.split()): np.asarray(values, "<f4")
+        for name, values in mesh.vertex_attributes.items()
+        if np.shape(values) == (len(mesh.vertices),) and np.asarray(values).dtype.kind == "f"
+    }
+
+
 def _write_ply(mesh: Trimesh, file: BinaryIO) -> None:
     """Two array dumps: trimesh's writer has no doubles, and plyfile's writes faces one by one."""
     points = np.asarray(mesh.vertices)
     columns = dict(zip("xyz", points.T.astype("<f4" if _fits_single(points) else "<f8"), strict=True))
     if (colours := vertex_colours(mesh)) is not None:
         columns |= zip(("red", "green", "blue"), colours.T[:3], strict=True)
-    for name, values in mesh.vertex_attributes.items():
-        if np.shape(values) == (len(points),) and np.asarray(values).dtype.kind == "f":
-            columns.setdefault("_".join(name.split()), np.asarray(values, "<f4"))
+    for name, values in _attributes(mesh).items():
+        columns.setdefault(name, values)
     faces = np.empty(len(mesh.faces), [("count", "u1"), ("indices", "<i4", 3)])
     faces["count"], faces["indices"] = 3, mesh.faces
     header = [
@@ -103,17 +104,16 @@ def _write_off(mesh: Trimesh, file: BinaryIO) -> None:
     np.savetxt(file, mesh.faces, "3 %d %d %d")
 
 
-def _write_glb(mesh: Trimesh, file: BinaryIO, up: str) -> None:
+def _write_glb(mesh: Trimesh, file: BinaryIO, up: Up) -> None:
     """GLB is Y-up and its vertices are float32, but a node's translation is text and keeps every digit."""
     import trimesh
 
-    points = np.asarray(mesh.vertices)
-    if up == "z":
-        points = points[:, [0, 2, 1]] * [1, 1, -1]
+    points = np.asarray(mesh.vertices) @ upright(up, "y").T
     origin = np.zeros(3) if _fits_single(points) else np.median(points, axis=0).round()
     if not _fits_single(points - origin):
         raise InputError("the mesh's parts lie too far apart for GLB's single precision; use .ply")
     scene = trimesh.Scene()
     local = trimesh.Trimesh(points - origin, mesh.faces, vertex_colors=vertex_colours(mesh), process=False)
+    local.vertex_attributes |= {f"_{name.upper()}": values for name, values in _attributes(mesh).items()}
     scene.add_geometry(local, transform=trimesh.transformations.translation_matrix(origin))
     scene.export(file, "glb")

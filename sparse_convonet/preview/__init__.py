@@ -1,6 +1,7 @@
-"""Shaded pictures of meshes, made without a display or OpenGL."""
+"""Looking at meshes: shaded pictures that need no display or OpenGL, and a viewer."""
 
 from .camera import Camera
 from .picture import render, write_picture
+from .viewer import load_viewer, show
 
-__all__ = ["Camera", "render", "write_picture"]
+__all__ = ["Camera", "load_viewer", "render", "show", "write_picture"]

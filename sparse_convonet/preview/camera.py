@@ -8,7 +8,7 @@ from scipy.ndimage import minimum_filter1d
 from scipy.spatial.transform import Rotation
 from trimesh import Trimesh
 
-from ..io import Up, bulk, find_up, upright
+from ..io import Up, bulk, up_of, upright
 
 ELEVATION, TURN = np.radians([42, 33])  # above the floor, and away from square to the walls
 SAMPLES, STRIPS = 100_000, 200
@@ -31,7 +31,7 @@ class Camera:
     def framing(cls, mesh: Trimesh, up: Up | None = None) -> Self:
         """The view that shows the inside of a room, or the whole of an object."""
         points, normals = _sample(mesh)
-        turn = upright(up or mesh.metadata.get("up") or find_up(points))
+        turn = upright(up or up_of(mesh))
         origin, axes = points.mean(axis=0), _heading(normals @ turn.T) @ turn
         right, away, height = (local := (points - origin) @ axes.T).T
         plane = project(local)[:, :2]

@@ -1,5 +1,7 @@
 """Scan in, mesh out."""
 
-from .pipeline import reconstruct
+from .encoding import encode_scan
+from .occupancy import Occupancy, occupancy_grid
+from .pipeline import mesh_field, reconstruct
 
-__all__ = ["reconstruct"]
+__all__ = ["Occupancy", "encode_scan", "mesh_field", "occupancy_grid", "reconstruct"]

@@ -1,46 +1,73 @@
 """The main job."""
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from trimesh import Trimesh
 
 from ..errors import InputError
-from ..io import Cloud
+from ..io import Cloud, Up
 from ..meshing import closed_solid, seen_sheet
-from ..models import SparseConvONet
+from ..models import Field, Model
 from .encoding import encode_scan
+from .simplification import simplify
+from .whole import whole_surface
 
 
 def reconstruct(
     scan: Cloud | ArrayLike,
-    model: SparseConvONet | None = None,
+    model: Model | None = None,
     *,
     voxel_size: float | None = None,
-    watertight: bool = False,
     max_memory: int | None = None,
+    up: Up | None = None,
+    watertight: bool = False,
+    faces: int | None = None,
+    confidence: bool = False,
 ) -> Trimesh:
     """The mesh of a cloud or of (N, 3) points, in their own coordinates, with triangles facing the air.
 
     Args:
         model: from `load_model`; the shipped one by default.
         voxel_size: in the scan's units; by default it follows the scan's density and noise.
-        watertight: a closed solid, instead of the one sheet that the scanner saw.
         max_memory: in bytes; by default, what the machine has free.
+        up: the scan's up axis, for the models that need it; by default, what the scan shows.
+        watertight: a closed solid, instead of the one sheet that the scanner saw.
+        faces: the most faces that the mesh may have.
+        confidence: give each vertex the probability that it was seen, as `vertex_attributes["confidence"]`.
     """
-    field = encode_scan(scan, model, voxel_size=voxel_size, max_memory=max_memory)
-    surface = closed_solid(field) if watertight else seen_sheet(field)
+    field = encode_scan(scan, model, voxel_size=voxel_size, max_memory=max_memory, up=up)
+    return mesh_field(field, scan, up=up, watertight=watertight, faces=faces, confidence=confidence)
+
+
+def mesh_field(
+    field: Field,
+    scan: Cloud | ArrayLike,
+    *,
+    up: Up | None = None,
+    watertight: bool = False,
+    faces: int | None = None,
+    confidence: bool = False,
+) -> Trimesh:
+    """The second half of `reconstruct`, for those who want the field too."""
+    extract = whole_surface if field.bounds is not None else closed_solid if watertight else seen_sheet
+    surface = extract(field)
     if not len(surface.faces):
         raise InputError(f"found no surface at a voxel size of {field.grid.voxel_size:.3g}")
+    if faces is not None:
+        surface = simplify(surface, faces, field)
 
-    vertices = field.grid.to_world(surface.vertices).cpu().numpy()
-    colours = _nearest_colours(scan, vertices) if isinstance(scan, Cloud) else None
-    metadata = {"voxel_size": field.grid.voxel_size}
-    return Trimesh(vertices, surface.faces.cpu().numpy(), vertex_colors=colours, metadata=metadata, process=False)
+    mesh = Trimesh(field.grid.to_world(surface.vertices).cpu().numpy(), surface.faces.cpu().numpy(), process=False)
+    mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": up or getattr(scan, "up", None)}
+    if isinstance(scan, Cloud) and scan.colours is not None:
+        mesh.visual.vertex_colors = _nearest_values(scan.points, scan.colours, mesh.vertices)
+    if confidence:
+        mesh.vertex_attributes["confidence"] = surface.seen.sigmoid().cpu().numpy()
+    return mesh
 
 
-def _nearest_colours(cloud: Cloud, vertices: np.ndarray) -> np.ndarray | None:
-    if cloud.colours is None:
-        return None
-    finite = np.isfinite(cloud.points).all(1)
-    return cloud.colours[finite][KDTree(cloud.points[finite], balanced_tree=False).query(vertices, workers=-1)[1]]
+def _nearest_values(points: np.ndarray, values: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    finite = np.isfinite(points).all(1)
+    tree = KDTree(points[finite], balanced_tree=False)
+    return values[finite][tree.query(queries, workers=torch.get_num_threads())[1]]

@@ -1,0 +1,56 @@
+"""What `reconstruct` can write beside a mesh."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError
+from ..io import up_of, upright
+from .terminal import log
+
+if TYPE_CHECKING:
+    from trimesh import Trimesh
+
+    from ..models import Field
+
+
+@dataclass(frozen=True)
+class Extras:
+    preview: bool
+    occupancy: bool
+    height: float | None  # of a slice
+    spacing: float | None
+
+    def __post_init__(self) -> None:
+        if self.spacing is not None and not 0 < self.spacing < math.inf:
+            raise InputError(f"a spacing of {self.spacing:g} is not a length")
+        if self.spacing is not None and not self.occupancy and self.height is None:
+            raise InputError("--spacing goes with --occupancy or --slice")
+
+    def paths(self, mesh: Path) -> dict[str, Path]:
+        wanted = {
+            "preview": self.preview and ".png",
+            "occupancy": self.occupancy and ".occupancy.npz",
+            "slice": self.height is not None and ".slice.npz",
+            "slice_picture": self.height is not None and ".slice.png",
+        }
+        return {name: mesh.with_suffix(suffix) for name, suffix in wanted.items() if suffix}
+
+    def write(self, mesh: Trimesh, field: Field, paths: dict[str, Path]) -> None:
+        if not paths:
+            return
+        from ..preview import render, write_picture
+        from ..reconstruction import occupancy_grid
+
+        if self.preview:
+            log.info("drawing")
+            write_picture(render(mesh), paths["preview"])
+        if self.occupancy:
+            occupancy_grid(field, mesh, self.spacing).write(paths["occupancy"])
+        if self.height is not None:
+            layer = occupancy_grid(field, mesh, self.spacing, self.height)
+            layer.write(paths["slice"])
+            write_picture(layer.picture(upright(up_of(mesh))), paths["slice_picture"])

@@ -1,0 +1,55 @@
+"""Outputs that can be written, and that destroy neither an input nor each other."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from ..errors import InputError
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path | None]) -> None:
+    """Raise InputError before the work that it would waste. Links are followed, and nothing is created."""
+    protected, uses = {_identity(path) for path in inputs if path} - {None}, Counter(outputs)
+    for path in outputs:
+        if _identity(path) in protected:
+            raise InputError(f"{path} is an input, and would be overwritten: choose another output")
+        if uses[path] > 1:
+            raise InputError(f"{path} would be written twice: rename one of the scans")
+        check_writable(path)
+
+
+def check_writable(path: Path) -> None:
+    try:
+        if path.is_dir():
+            raise InputError(f"{path}: it is a folder")
+        if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+            raise InputError(f"{path}: cannot write it (it is read-only, or not a plain file)")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it ({error.strerror})") from error
+    try:
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it ({folder} is not a writable folder)") from error
+
+
+def distinct_names(wanted: Sequence[str]) -> list[str]:
+    """The names, numbered where an earlier one is the same. Some file systems ignore case."""
+    names, own, used = [], {name.casefold() for name in wanted}, set[str]()
+    for name in wanted:
+        if name.casefold() in used:
+            name = next(f"{name}-{n}" for n in count(2) if f"{name}-{n}".casefold() not in own | used)
+        names.append(name)
+        used.add(name.casefold())
+    return names
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.resolve().stat()
+    except (OSError, RuntimeError):
+        return None
+    return status.st_dev, status.st_ino
