@@ -7,7 +7,12 @@ from typing import NoReturn
 import typer
 
 from ..errors import InputError
+from .compare import compare
+from .evaluate import evaluate
+from .import_convonet import import_convonet
 from .info import info
+from .install_minkowski import install_minkowski
+from .make_rooms import make_rooms
 from .reconstruct import reconstruct
 from .scannet import reconstruct_scannet
 from .terminal import complain
@@ -17,7 +22,7 @@ __all__ = ["main", "reconstruct_scannet", "run", "train"]
 
 
 def main() -> NoReturn:
-    run(reconstruct, info, train)
+    run(reconstruct, info, train, evaluate, compare, make_rooms, import_convonet, install_minkowski)
 
 
 def run(*commands: Callable[..., None]) -> NoReturn:
