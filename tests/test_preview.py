@@ -36,7 +36,7 @@ def red(image):
 def test_nothing_hides_the_furniture_of_a_sealed_room(kind, up):
     mesh = sealed_room(kind)
     mesh.vertices = mesh.vertices @ upright(up) + (665171, 5648340, 233)
-    camera = Camera.framing(mesh)
+    camera = Camera.framing(mesh, up if kind != "sheet" else None)
     image, chest = (render(shown, camera, size=SIZE) for shown in (mesh, mesh.submesh([range(12)])[0]))
     assert image.shape == (120, 160, 3) and image.dtype == np.uint8 and camera.axes[2] == pytest.approx(upright(up)[2])
     assert red(chest).mean() > 0.02 and red(image)[red(chest)].mean() > 0.95

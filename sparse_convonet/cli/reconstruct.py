@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 from ..errors import InputError
-from ..io import Cloud, Up, check_scan_path, find_up, read_cloud, write_mesh
+from ..io import Cloud, Up, check_scan_path, read_cloud, up_of, write_mesh
 from ..io.paths import check_outputs
 from ..io.write import ATTRIBUTE_SUFFIXES
 from . import options
@@ -92,7 +92,7 @@ def reconstruct(
             log.info("meshing")
             mesh = mesh_field(field, cloud, up=up, watertight=watertight, faces=faces, confidence=confidence)
         if beside or show or path.suffix.lower() == ".glb":
-            mesh.metadata["up"] = mesh.metadata["up"] or find_up(cloud.points)
+            mesh.metadata["up"] = up_of(mesh, cloud.points)
         log.info("writing")
         write_mesh(mesh, path)
         with _naming(group):

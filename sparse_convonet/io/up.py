@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 Up = Literal["x", "y", "z", "-x", "-y", "-z"]
 UPS: tuple[Up, ...] = get_args(Up)
 HABITS: dict[Up, float] = {"z": 0, "y": -0.3, "-y": -1, "-z": -8, "x": -6, "-x": -6}  # log odds; cameras use -y
-MIN_FLOOR = 0.08  # the share of the surface that a floor takes
+MIN_FLOOR = 0.025  # the least share of the surface that is seen of a floor
+MAX_BULGE = 0.25  # how much a room's faces look outwards: from -1 for its inside to 1 for a convex object
 SAMPLE, NEIGHBOURS = 30_000, 12
 
 
@@ -24,7 +25,7 @@ def find_up(points: ArrayLike) -> Up:
     points = np.asarray(points, float)
     points = points[np.random.default_rng(0).choice(len(points), min(len(points), SAMPLE), replace=False)]
     points = points[bulk(points)]
-    floorless = {"z": 0, "-y": -3 if (points[:, 2] > 0).all() else -np.inf}  # as in a depth camera's own frame
+    floorless = {"z": 0, "-y": 0 if (points[:, 2] > 0).all() else -np.inf}  # as in a depth camera's own frame
     points = _evenly_spread(points)
     if len(points) < 10 * NEIGHBOURS:
         return "z"
@@ -33,9 +34,13 @@ def find_up(points: ArrayLike) -> Up:
     return max(HABITS, key=odds.__getitem__)
 
 
-def up_of(mesh: Trimesh) -> Up:
-    """The axis that a mesh's metadata names, or else the one that its surface shows."""
-    return mesh.metadata.get("up") or find_up(mesh.sample(SAMPLE, seed=0))
+def up_of(mesh: Trimesh, scan: np.ndarray | None = None) -> Up:
+    """The axis that a mesh's metadata names, or that a room's surface or its (N, 3) `scan` shows. Objects get "z"."""
+    if up := mesh.metadata.get("up"):
+        return up
+    points, faces = mesh.sample(SAMPLE, return_index=True, seed=0)
+    outwards = ((points - np.median(points, axis=0)) * mesh.face_normals[faces]).sum(axis=1)[bulk(points)]
+    return "z" if outwards.sum() > MAX_BULGE * abs(outwards).sum() else find_up(points if scan is None else scan)
 
 
 def upright(up: Up, to: Literal["y", "z"] = "z") -> np.ndarray:

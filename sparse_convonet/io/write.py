@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MESH_SUFFIXES = (".ply", ".obj", ".glb", ".stl", ".off")
 ATTRIBUTE_SUFFIXES = (".ply", ".glb")  # the formats that hold values for each vertex
+TILE = 8  # in sizes of the mesh: how much of it one node of a GLB holds
 PLY_TYPES = {"<f4": "float", "<f8": "double", "|u1": "uchar"}
 
 
@@ -51,10 +52,15 @@ def write_mesh(mesh: Trimesh, path: str | Path, *, up: Up | None = None) -> None
         raise InputError(f"{path}: cannot write it ({getattr(error, 'strerror', None) or error})") from error
 
 
-def _fits_single(vertices: np.ndarray) -> bool:
-    """Whether float32 moves no vertex by more than a millionth of the size of the mesh's bulk."""
+def _fits_single(vertices: np.ndarray, size: float | None = None) -> bool:
+    """Whether float32 moves no vertex by more than a millionth of the mesh's size."""
+    return bool(abs(vertices.astype(np.float32) - vertices).max() <= 1e-6 * (size or _size(vertices)))
+
+
+def _size(vertices: np.ndarray) -> float:
+    """The longest side of the mesh's bulk."""
     low, high = np.percentile(vertices[:: len(vertices) // 10_000 + 1], [5, 95], axis=0, method="nearest")
-    return bool(abs(vertices.astype(np.float32) - vertices).max() <= 1e-6 * (high - low).max())
+    return float((high - low).max())
 
 
 def vertex_colours(mesh: Trimesh) -> np.ndarray | None:
@@ -105,15 +111,20 @@ def _write_off(mesh: Trimesh, file: BinaryIO) -> None:
 
 
 def _write_glb(mesh: Trimesh, file: BinaryIO, up: Up) -> None:
-    """GLB is Y-up and its vertices are float32, but a node's translation is text and keeps every digit."""
+    """GLB's vertices are float32, but a node's translation is text. Parts that lie far apart get a node each."""
     import trimesh
 
-    points = np.asarray(mesh.vertices) @ upright(up, "y").T
-    origin = np.zeros(3) if _fits_single(points) else np.median(points, axis=0).round()
-    if not _fits_single(points - origin):
-        raise InputError("the mesh's parts lie too far apart for GLB's single precision; use .ply")
-    scene = trimesh.Scene()
-    local = trimesh.Trimesh(points - origin, mesh.faces, vertex_colors=vertex_colours(mesh), process=False)
-    local.vertex_attributes |= {f"_{name.upper()}": values for name, values in _attributes(mesh).items()}
-    scene.add_geometry(local, transform=trimesh.transformations.translation_matrix(origin))
+    points, colours = np.asarray(mesh.vertices) @ upright(up, "y").T, vertex_colours(mesh)
+    size, scene = _size(points) or 1, trimesh.Scene()
+    tiles = np.rint((points[mesh.faces[:, 0]] - np.median(points, axis=0)) / (TILE * size))  # (F, 3)
+    for faces in map(mesh.faces.__getitem__, trimesh.grouping.group_rows(tiles) if tiles.any() else [slice(None)]):
+        used, faces = np.unique(faces, return_inverse=True)
+        origin = np.zeros(3) if _fits_single(points[used], size) else np.median(points[used], axis=0)
+        if not _fits_single(points[used] - origin, size):
+            raise InputError("some faces are too long for GLB's single precision; use .ply")
+        part = trimesh.Trimesh(points[used] - origin, faces.reshape(-1, 3), process=False)
+        part.vertex_attributes |= {f"_{name.upper()}": values[used] for name, values in _attributes(mesh).items()}
+        if colours is not None:
+            part.visual.vertex_colors = colours[used]
+        scene.add_geometry(part, transform=trimesh.transformations.translation_matrix(origin))
     scene.export(file, "glb")

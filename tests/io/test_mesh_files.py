@@ -57,10 +57,15 @@ def test_glb_stands_upright_and_is_not_mirrored(tmp_path):
     assert loaded.volume > 0
 
 
-def test_glb_refuses_what_it_would_round(tmp_path):
+def test_glb_holds_far_parts_and_refuses_what_it_would_round(tmp_path):
+    apart = trimesh.util.concatenate([ball(FAR)] * 30 + [ball()])
+    write_mesh(apart, tmp_path / "apart.glb", up="y")
+    loaded = trimesh.load_mesh(tmp_path / "apart.glb", process=False)
+    np.testing.assert_allclose(np.sort(loaded.triangles, axis=0), np.sort(apart.triangles, axis=0), 0, 1e-6)
+    apart.faces[0, 2] = len(apart.vertices) - 42
     with pytest.raises(InputError, match="single precision"):
-        write_mesh(trimesh.util.concatenate([ball(FAR)] * 30 + [ball()]), tmp_path / "apart.glb")
-    assert not list(tmp_path.iterdir())
+        write_mesh(apart, tmp_path / "joined.glb")
+    assert list(tmp_path.iterdir()) == [tmp_path / "apart.glb"]
 
 
 def test_bad_destinations(tmp_path):

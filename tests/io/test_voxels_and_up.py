@@ -79,6 +79,11 @@ def test_real_scans(shared, name, up):
     assert find_up(read_cloud(shared / "data/scans" / name).points) == up
 
 
+def test_an_object_is_taken_to_be_z_up(tmp_path):
+    write_mesh(trimesh.creation.box((2, 1, 3)), tmp_path / "a.glb")
+    assert trimesh.load_mesh(tmp_path / "a.glb").extents == pytest.approx([2, 3, 1])
+
+
 def test_a_y_up_mesh_stays_upright_in_a_glb(shared, tmp_path):
     mesh = trimesh.load_mesh(shared / "data/scans/quest_living_room.ply")
     write_mesh(mesh, tmp_path / "a.glb")
