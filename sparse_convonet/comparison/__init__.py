@@ -1,5 +1,6 @@
 """Several methods under one budget, on the same scenes."""
 
-from .contest import DEFAULT_METHODS, Terms, compare
+from .contest import DEFAULT_METHODS, compare
+from .terms import Terms
 
 __all__ = ["DEFAULT_METHODS", "Terms", "compare"]

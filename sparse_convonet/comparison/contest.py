@@ -1,12 +1,9 @@
 """Make data, train, evaluate, report. Each stage leaves its result in the folder, and is skipped if that is there."""
 
 import json
-import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from hashlib import sha256
-from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -16,40 +13,27 @@ import numpy as np
 from ..atomic import atomic_path
 from ..data import GeneratedScenes, Recipe, StoredScenes, write_dataset
 from ..data.cube_stream import check_suits
-from ..errors import InputError
+from ..data.datasets import Split
 from ..evaluation import benchmark
-from ..evaluation.methods import read_method
 from ..evaluation.poisson import Poisson
 from ..models import Checkpoint, load_model
 from ..sparse import EngineName
 from ..training import Config, train
 from ..training.run import LAST
 from . import report
+from .terms import VALIDATION_SCENES, Entrant, Terms, admit
 
 DEFAULT_METHODS = ("sparse_vol", "dense_triplane", "dense_grid64", "poisson")
-VALIDATIONS, VALIDATION_SCENES = 6, 8
 TRAINING_RECIPE = Recipe(points=25_000, queries=200_000)  # inputs need few points, and learning wants many labels
 
 Say = Callable[[str], None]
-Entrant = Path | Poisson | Config
-
-
-@dataclass(frozen=True)
-class Terms:
-    minutes: float = 5  # of training for each model, without compiling, making data and validating
-    train_data: Path | None = None  # by default, generated rooms
-    test_data: Path | None = None
-    rooms: int = 300  # to generate for training
-    test_rooms: int = 20
-    overrides: Sequence[str] = ()  # for every model's config
-    device: str | None = None
 
 
 def compare(names: Sequence[str], terms: Terms, folder: Path, say: Say = lambda _: None) -> dict[str, dict[str, Any]]:
     """The results by name, which are also in the folder's results.json."""
     train_data = (terms.train_data or folder / "data/train").resolve()
     test_data = (terms.test_data or terms.train_data or folder / "data/test").resolve()
-    entrants = _entrants(names, terms, train_data)
+    entrants = admit(names, terms, train_data)
     if not (terms.test_data or terms.train_data):
         say("making test rooms")
         write_dataset(test_data, GeneratedScenes("paper", Recipe()), {"test": terms.test_rooms})
@@ -60,8 +44,8 @@ def compare(names: Sequence[str], terms: Terms, folder: Path, say: Say = lambda 
             check_suits(model, scenes.are_rooms, f"{name}: {test_data}")
     if not terms.train_data and any(isinstance(entrant, Config) for entrant in entrants.values()):
         say("making training rooms")
-        counts = {"train": terms.rooms, "val": min(VALIDATION_SCENES, terms.rooms)}
-        write_dataset(train_data, GeneratedScenes("paper", TRAINING_RECIPE), counts)  # type: ignore[arg-type]
+        counts: dict[Split, int] = {"train": terms.rooms, "val": min(VALIDATION_SCENES, terms.rooms)}
+        write_dataset(train_data, GeneratedScenes("paper", TRAINING_RECIPE), counts)
 
     results = {}
     for name, entrant in entrants.items():
@@ -71,46 +55,14 @@ def compare(names: Sequence[str], terms: Terms, folder: Path, say: Say = lambda 
     return results
 
 
-def _entrants(names: Sequence[str], terms: Terms, train_data: Path) -> dict[str, Entrant]:
-    shared = [
-        f"data.source={json.dumps(str(train_data), ensure_ascii=False)}",
-        f"training={{minutes: {terms.minutes:f}, steps: null, clock: steps, validate_every: null}}",
-        f"training={{validations: {VALIDATIONS}, validation_batches: {VALIDATION_SCENES}}}",
-    ]
-    entrants: dict[str, Entrant] = {}
-    for name in names:
-        entrant = read_method(name, [*shared, *terms.overrides])
-        if isinstance(entrant, Config) and entrant.model.kind == "sparse" and not entrant.training.start_from:  # type: ignore[attr-defined]
-            entrant = Config.load(name, [*shared, *IN_CUBE, *_frame(terms), *terms.overrides])
-        if (key := _key(name)) in (*entrants, "data"):
-            raise InputError(f"{name} would be called '{key}', which is taken: rename it")
-        if isinstance(entrant, Poisson) and not find_spec("open3d"):
-            logging.getLogger(__name__).warning(f"{key} is left out: pip install 'sparse-convonet[open3d]'")
-        else:
-            entrants[key] = entrant
-    if not entrants:
-        raise InputError("there is nothing to compare")
-    return entrants
-
-
-IN_CUBE = ["model.kind=sparse_cube", "data={batch_size: 1, crop_voxels: 2500}", "training.guided_steps=100"]
-
-
-def _frame(terms: Terms) -> list[str]:
-    return ["model.frame=object"] if terms.train_data and not StoredScenes(terms.train_data, "train").are_rooms else []
-
-
-def _key(name: str) -> str:
-    """A run's checkpoint goes by the name of its folder."""
-    path = Path(name)
-    return path.resolve().parent.name if path.name in ("best.safetensors", LAST) else path.stem
-
-
 def _result(
     name: str, entrant: Entrant, folder: Path, scenes: StoredScenes, device: str | None, say: Say
 ) -> dict[str, Any]:
-    engine, method, facts = "native", entrant, dict[str, Any]()
-    if isinstance(entrant, Config):
+    engine: EngineName = "native"
+    facts: dict[str, Any] = {}
+    if not isinstance(entrant, Config):
+        method = entrant
+    else:
         say(f"{name}: training")
         engine, method = entrant.engine, train(entrant, folder / "run", device)
         progress = Checkpoint.read(folder / "run" / LAST).run["progress"]

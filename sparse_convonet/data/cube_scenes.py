@@ -75,8 +75,9 @@ def _furnish(rng: Generator, recipe: Recipe, furniture: Furniture, count: int) -
     pieces = [furniture.pick(rng) for _ in range(count)]
     turns = Rotation.from_euler("y", rng.uniform(0, 2 * np.pi, (count, 1))).as_matrix()
     boxes = np.stack([piece.moved(turn, 1, np.zeros(3)).box for piece, turn in zip(pieces, turns, strict=True)])
-    for _ in range(2000):
-        half, scales = rng.permutation([1, rng.uniform(*recipe.breadth)]) / 2, rng.uniform(*recipe.sizes[count], count)
+    for shrinking in np.geomspace(1.5, 0.05, 700).clip(max=1):  # bulky pieces may not fit at the size asked for
+        half = rng.permutation([1, rng.uniform(*recipe.breadth)]) / 2
+        scales = shrinking * rng.uniform(*recipe.sizes[count], count)
         corners = _pack(rng, half - recipe.thickness, np.ptp(boxes, axis=1)[:, ::2] * scales[:, None])
         if corners is not None:
             shifts = np.insert(corners, 1, recipe.thickness - 0.5, axis=1) - boxes[:, 0] * scales[:, None]

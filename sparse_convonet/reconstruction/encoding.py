@@ -10,7 +10,7 @@ from ..models import Field, Model, SlidingWindows, SparseConvONet, load_model, p
 from .framing import Placement, place
 from .memory import check_fits, prepare_within
 
-MOST_POINTS = {"room": 10_000, "object": 3000}  # what the paper's models are trained on
+MOST_POINTS, MOST_VOXELS = {"room": 10_000, "object": 3000}, 32  # what the paper's models are trained on
 
 
 def encode_scan(
@@ -44,6 +44,9 @@ def _encode_voxels(scan: Cloud | ArrayLike, model: Model, up: Up) -> Field:
     if not isinstance(scan, Cloud) or scan.voxels is None:
         raise InputError("this model takes a grid of voxels, such as a .binvox file holds, and not points")
     voxels, turn = scan.voxels, upright(up, "y").T
-    filled = voxels.filled.transpose(np.abs(turn).argmax(0))
-    filled = np.flip(filled, np.flatnonzero(turn.sum(0) < 0).tolist())
-    return Placement(voxels.translation + voxels.scale / 2, turn, voxels.scale).to_scan(model.encode(filled))
+    side = max(voxels.filled.shape)
+    cube = np.pad(voxels.filled, [(0, side - length) for length in voxels.filled.shape])
+    for axis in range(3):  # a finer grid is coarsened to what these models are trained on
+        cube = np.logical_or.reduceat(cube, np.unique(np.arange(MOST_VOXELS) * side // MOST_VOXELS), axis)
+    cube = np.flip(cube.transpose(np.abs(turn).argmax(0)), np.flatnonzero(turn.sum(0) < 0).tolist())
+    return Placement(voxels.translation + voxels.scale / 2, turn, voxels.scale).to_scan(model.encode(cube))

@@ -33,7 +33,7 @@ def batches(config: Config, start: int, device: torch.device) -> Generator[Any]:
             generator=torch.Generator(),
         )
     # On a CPU, data and network take turns on all the cores: side by side, each would stall the other's threads.
-    stream = _stream(config, team.rank())
+    stream = open_stream(config, team.rank())
     for first in count(start, CHUNK):
         yield from stream.batches(range(first, first + CHUNK))
 
@@ -49,12 +49,12 @@ class Lanes(Dataset):
         return _workers_stream(self.config, self.first + lane).batches(range(number, number + 1))[0]
 
 
-def _stream(config: Config, lane: int) -> Stream | CubeStream:
+def open_stream(config: Config, lane: int) -> Stream | CubeStream:
     seed = 2 * lane, config.seed  # an odd number begins the seed of held-out data
     return Stream(config.data, seed) if config.data.source == "scans" else CubeStream(config.data, config.model, seed)
 
 
-_workers_stream = cache(_stream)
+_workers_stream = cache(open_stream)
 
 
 def _default_workers(device: torch.device) -> int:

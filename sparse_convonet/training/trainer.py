@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,18 +41,25 @@ class Trainer:
 
     def run(self, report: Report) -> None:
         with ExitStack() as stack:
-            first = None
-            if team.is_leader():  # bad data and bad weights are met before the folder is touched
-                self.validate = validator(self.config)
-                first = None if (self.folder / LAST).exists() else _first_checkpoint(self.config)
-                stack.enter_context(claimed(self.folder, self.config))
-                first = Checkpoint.read(self.folder / LAST) if (self.folder / LAST).exists() else first
-            self._restore(team.leaders(first))
+            self._restore(team.leaders(self._claim(stack) if team.is_leader() else None))
             report(self.progress)
             if self.progress.share(self.config) < 1:
                 if team.is_leader():
                     self.log = stack.enter_context(SummaryWriter(self.folder, purge_step=self.progress.step + 1))
                 self._loop(report)
+
+    @cached_property
+    def validate(self) -> Callable[[Model], dict[str, float]]:
+        return validator(self.config)
+
+    def _claim(self, stack: ExitStack) -> Checkpoint:
+        """Take the folder, and return what to begin with. Bad data or weights leave no trace in a new folder."""
+        last, first = self.folder / LAST, None
+        if not last.exists():
+            first, _ = _first_checkpoint(self.config), feed.open_stream(self.config, 0)
+            self.validate = validator(self.config)
+        stack.enter_context(claimed(self.folder, self.config))
+        return first if first and not last.exists() else Checkpoint.read(last)
 
     def _restore(self, checkpoint: Any) -> None:
         settings = self.config.training

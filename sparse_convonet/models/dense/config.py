@@ -10,7 +10,7 @@ from ..sparse.config import Width
 
 
 class UNetConfig(Settings):
-    resolution: int = Field(default=32, gt=1, le=1024)  # cells along a side
+    resolution: int = Field(default=32, gt=1, le=256)  # cells along a side
     levels: int = Field(default=3, ge=0, le=8)  # 0 leaves the U-Net out
     channels: Width = 32  # at the finest level; each level has twice as many
 
@@ -21,6 +21,7 @@ class UNetConfig(Settings):
 
 
 class PlanesConfig(UNetConfig):
+    resolution: int = Field(default=64, gt=1, le=1024)
     axes: tuple[Literal["xz", "xy", "yz"], ...] = Field(default=("xz", "xy", "yz"), min_length=1, max_length=3)
     merge: Literal["concat", "add"] = "concat"
 

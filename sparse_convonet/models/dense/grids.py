@@ -36,8 +36,9 @@ class Layout:
         """(count, C, R, R[, R]) means of (N, C) features, with channels last in memory."""
         shape = count, *[self.resolution] * len(self.axes)
         filled, rows = cells.unique(return_inverse=True)
-        values = features.new_zeros(torch.Size(shape).numel(), features.shape[1])
-        return values.index_copy_(0, filled, average(features, rows, len(filled))).view(*shape, -1).movedim(-1, 1)
+        means = average(features, rows, len(filled))
+        values = means.new_zeros(torch.Size(shape).numel(), features.shape[1])
+        return values.index_copy_(0, filled, means).view(*shape, -1).movedim(-1, 1)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,69 @@
+"""Who takes part in a comparison, and on what terms."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..data import StoredScenes
+from ..errors import InputError
+from ..evaluation.methods import read_method
+from ..evaluation.poisson import Poisson
+from ..models import ModelConfig
+from ..training import Config
+from ..training.run import BEST, LAST
+
+VALIDATIONS, VALIDATION_SCENES = 6, 8
+# A new sparse model learns in the frame that its rivals have.
+IN_CUBE = ["model.kind=sparse_cube", "data={batch_size: 1, crop_voxels: 2500}", "training.guided_steps=100"]
+
+Entrant = Path | Poisson | Config  # a checkpoint to load, the classical baseline, or a model to train
+
+
+@dataclass(frozen=True)
+class Terms:
+    minutes: float = 5  # of training for each model, without compiling, making data and validating
+    train_data: Path | None = None  # by default, generated rooms
+    test_data: Path | None = None
+    rooms: int = 300  # to generate for training
+    test_rooms: int = 20
+    overrides: Sequence[str] = ()  # for every model's config
+    device: str | None = None
+
+
+def admit(names: Sequence[str], terms: Terms, train_data: Path) -> dict[str, Entrant]:
+    """By the names that their results will have."""
+    shared = [
+        f"data.source={json.dumps(str(train_data), ensure_ascii=False)}",
+        f"training={{minutes: {terms.minutes:f}, steps: null, clock: steps, validate_every: null}}",
+        f"training={{validations: {VALIDATIONS}, validation_batches: {VALIDATION_SCENES}}}",
+    ]
+    entrants: dict[str, Entrant] = {}
+    for name in names:
+        entrant = read_method(name, shared)
+        if isinstance(entrant, Config):
+            entrant = Config.load(name, [*shared, *_in_cube(entrant, terms), *terms.overrides])
+        if (key := _key(name)) in (*entrants, "data"):
+            raise InputError(f"{name} would be called '{key}', which is taken: rename it")
+        if isinstance(entrant, Poisson) and not find_spec("open3d"):
+            logging.getLogger(__name__).warning(f"{key} is left out: pip install 'sparse-convonet[open3d]'")
+        else:
+            entrants[key] = entrant
+    if not entrants:
+        raise InputError("there is nothing to compare")
+    return entrants
+
+
+def _in_cube(config: Config, terms: Terms) -> list[str]:
+    if type(config.model) is not ModelConfig or config.training.start_from:
+        return []
+    are_rooms = not terms.train_data or StoredScenes(terms.train_data, "train").are_rooms
+    return [*IN_CUBE, f"model.frame={'room' if are_rooms else 'object'}"]
+
+
+def _key(name: str) -> str:
+    """A run's checkpoint goes by the name of its folder."""
+    path = Path(name)
+    return path.resolve().parent.name if path.name in (BEST, LAST) else path.stem
