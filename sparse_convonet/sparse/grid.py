@@ -57,5 +57,5 @@ class Points:
         """(N, 3) positions in units of a voxel's sides."""
         return self.xyz / sides(cell, self.xyz.device)
 
-    def to(self, device: torch.device) -> Self:
-        return type(self)(self.xyz.to(device), self.batch.to(device))
+    def to(self, device: torch.device, non_blocking: bool = False) -> Self:
+        return type(self)(*(tensor.to(device, non_blocking=non_blocking) for tensor in (self.xyz, self.batch)))

@@ -32,7 +32,7 @@ class Residual(nn.Module):
 
     def forward(self, x: SparseTensor) -> SparseTensor:
         branch = self.second(_activate(self.first(_activate(x))))
-        return x.with_features(x.features + branch.features)
+        return x.with_features(branch.features.add_(x.features))
 
 
 def _activate(x: SparseTensor) -> SparseTensor:

@@ -1,5 +1,10 @@
 """Every engine against the reference, and against dense PyTorch."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 from hypothesis import example, given
@@ -202,3 +207,10 @@ def test_a_grid_keeps_georeferenced_millimetres():
 def test_points_out_of_reach_are_refused(bad):
     with pytest.raises(InputError, match="within"):
         voxelize(Points.of(torch.tensor([[0, bad, 0]])), reference)
+
+
+@interpreted
+def test_triton_kernels_compile_for_an_h100(engine):
+    script = Path(__file__).with_name("compile_for_h100.py")
+    output = subprocess.check_output([sys.executable, script], env=os.environ | {"TRITON_INTERPRET": "0"}, text=True)
+    assert len(output.splitlines()) == 6 and output.count("tensor cores") == 4

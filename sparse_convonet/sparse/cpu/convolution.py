@@ -36,11 +36,11 @@ convolve = Convolution(neighbours, _multiply, _correlate, autocasts=False)
 
 @numba.njit(forceinline=True)
 def _list_pairs(
-    rows: np.ndarray, start: int, width_in: int, width_out: int, inputs: np.ndarray, outputs: np.ndarray
+    rows: np.ndarray, start: int, stop: int, width_in: int, width_out: int, inputs: np.ndarray, outputs: np.ndarray
 ) -> int:
     """Write where the rows of one tile's pairs begin in the input and the output, and count them. No branches."""
     count = 0
-    for row in range(start, min(start + TILE, len(rows))):
+    for row in range(start, stop):
         inputs[count], outputs[count] = rows[row] * width_in, row * width_out
         count += rows[row] >= 0
     return count
@@ -50,16 +50,18 @@ def _list_pairs(
 def _multiply_tiles(
     out: np.ndarray, features: np.ndarray, weight: np.ndarray, bias: np.ndarray, table: np.ndarray, threads: int
 ) -> None:
-    (offsets, width_in, width_out), tiles = weight.shape, (len(out) + TILE - 1) // TILE
+    offsets, width_in, width_out = weight.shape
+    tiles = (len(out) + TILE * threads - 1) // (TILE * threads) * threads
     for thread in numba.prange(threads):
         inputs, outputs = np.empty(TILE, np.int64), np.empty(TILE, np.int64)
         channels, weight_rows = _multiples(width_in, 1), _multiples(width_in, width_out)
-        for start in range(thread * tiles // threads * TILE, (thread + 1) * tiles // threads * TILE, TILE):
-            for row in range(start, min(start + TILE, len(out))):
+        for tile in range(thread, tiles, threads):  # taking turns evens out dense and sparse regions
+            start, stop = tile * len(out) // tiles, (tile + 1) * len(out) // tiles
+            for row in range(start, stop):
                 for channel in range(width_out):
                     out[row, channel] = bias[channel]
             for k in range(offsets):
-                pairs = _list_pairs(table[k], start, width_in, width_out, inputs, outputs)
+                pairs = _list_pairs(table[k], start, stop, width_in, width_out, inputs, outputs)
                 gemm(out, outputs, features, inputs, channels, weight[k], weight_rows, pairs, width_in)
 
 
@@ -72,8 +74,9 @@ def _correlate_tiles(features: np.ndarray, grad: np.ndarray, table: np.ndarray, 
         inputs, outputs = np.empty(TILE, np.int64), np.empty(TILE, np.int64)
         channels, weight_rows = _multiples(width_in, 1), _multiples(width_in, width_out)
         for start in range(0, len(grad), TILE):
+            stop = min(start + TILE, len(grad))
             for k in range(thread, len(table), threads):
-                pairs = _list_pairs(table[k], start, width_in, width_out, inputs, outputs)
+                pairs = _list_pairs(table[k], start, stop, width_in, width_out, inputs, outputs)
                 gemm(out[k], weight_rows, features, channels, inputs, grad, outputs, width_in, pairs)
     return out
 

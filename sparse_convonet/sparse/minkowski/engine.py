@@ -1,12 +1,11 @@
 """The engine on MinkowskiEngine's own sparse tensors, coordinate maps and kernels, in float32."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import MinkowskiEngine as ME
 import torch
-from MinkowskiEngineBackend._C import ConvolutionMode
 from torch import Tensor
 
 from .. import reference
@@ -17,6 +16,10 @@ from ..maps import is_coarser
 from ..reference import activate
 from ..tensor import SparseTensor
 from ..voxels import Voxels
+
+with warnings.catch_warnings(action="ignore"):  # it warns of being built for the CPU
+    import MinkowskiEngine as ME
+    from MinkowskiEngineBackend._C import ConvolutionMode
 
 __all__ = ["activate", "convolve", "interpolate"]
 
@@ -49,7 +52,9 @@ def _sample(volume: SparseTensor, points: Points) -> Tensor:
     if not len(volume.voxels):
         return reference.interpolate([volume], points)
     positions = _coordinates(reference.lattice_positions(points, volume.voxels), points.batch, volume.voxels)
-    return ME.MinkowskiInterpolation()(_sparse_tensor(volume), positions.float())
+    tensor = _sparse_tensor(volume)
+    place = tensor.coordinate_map_key, tensor.coordinate_manager
+    return ME.MinkowskiInterpolationFunction.apply(tensor.F, positions.float(), *place)[0]
 
 
 def _sparse_tensor(x: SparseTensor) -> Any:

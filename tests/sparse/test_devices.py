@@ -1,0 +1,100 @@
+"""The choice of device and engine, and that work stays on the device."""
+
+import sys
+from types import SimpleNamespace
+from typing import get_args
+
+import pytest
+import torch
+from pretend_gpu import DEVICE, pretend_gpu
+from torch.testing import assert_close
+
+from sparse_convonet import InputError, load_model
+from sparse_convonet.cli import options
+from sparse_convonet.meshing import extract_surface, seen_sheet
+from sparse_convonet.models import prepare
+from sparse_convonet.sparse import (
+    EngineName,
+    Points,
+    Residual,
+    SparseTensor,
+    choose_device,
+    interpolate,
+    load_engine,
+    reference,
+    voxelize,
+)
+
+MINKOWSKI = "sparse_convonet.sparse.minkowski.engine"
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    """Any device passes its trial."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "zeros", lambda *_, device, **__: SimpleNamespace(item=int, device=torch.device(device)))
+    monkeypatch.delenv("LOCAL_RANK", raising=False)
+
+
+def test_a_gpu_is_the_default_and_each_rank_has_its_own(gpus, monkeypatch):
+    assert choose_device().type == "cuda" and load_engine("native", choose_device()) is reference
+    monkeypatch.setenv("LOCAL_RANK", "3")
+    assert [str(choose_device(name)) for name in (None, "cuda", "cuda:1", "cpu")] == [
+        "cuda:3",
+        "cuda:3",
+        "cuda:1",
+        "cpu",
+    ]
+
+
+def test_a_cpu_build_of_minkowski_stays_on_the_cpu(gpus, monkeypatch):
+    monkeypatch.setitem(sys.modules, MINKOWSKI, SimpleNamespace(CUDA=False))
+    assert choose_device(engine="minkowski").type == "cpu"
+    with pytest.raises(InputError, match="cannot run on 'cuda'"):
+        choose_device("cuda", "minkowski")
+    monkeypatch.setitem(sys.modules, MINKOWSKI, SimpleNamespace(CUDA=True))
+    assert choose_device(engine="minkowski").type == "cuda"
+
+
+def test_a_missing_engine_names_the_command_that_installs_it(monkeypatch):
+    monkeypatch.delitem(sys.modules, MINKOWSKI, raising=False)
+    monkeypatch.setitem(sys.modules, "MinkowskiEngine", None)
+    with pytest.raises(InputError, match=r"\A.*`sparse-convonet install-minkowski`\Z"):
+        load_model(engine="minkowski")
+
+
+def test_the_commands_offer_every_engine():
+    assert get_args(options.Engine)[0] == EngineName
+
+
+def test_the_pretend_gpu_notices_mixed_devices_and_waits():
+    with pretend_gpu() as gpu:
+        ones = torch.ones(3, device=DEVICE)
+        assert ones[ones > 0].sum().item() == 3 and gpu.waits.total() == 2
+        with pytest.raises(RuntimeError, match="mixes devices"):
+            ones + torch.ones(3)
+
+
+def test_maps_convolutions_and_queries_never_wait_for_the_device():
+    with pretend_gpu() as gpu:
+        points, layer = Points.of(8 * torch.rand(200, 3)).to(DEVICE), Residual(4).to(DEVICE)
+        voxels = voxelize(points, reference)[0]
+        parents, weight = voxels.parents(), torch.ones(8, 4, 4, device=DEVICE)
+        gpu.waits.clear()
+        x = layer(SparseTensor(voxels, torch.randn(len(voxels), 4, device=DEVICE)))
+        coarse = SparseTensor(parents, reference.convolve(x, weight, layer.first.bias, parents))
+        interpolate([x, coarse], points).sum().backward()
+        assert not gpu.waits and layer.first.weight.grad.cpu().any()
+
+
+def test_a_scan_becomes_the_same_mesh_without_leaving_the_device(room):
+    scan = prepare(room.points[:3000], None, 0.25)
+    expected = seen_sheet(load_model(device="cpu").encode_prepared(scan))
+    model = load_model(device="cpu")
+    with pretend_gpu() as gpu:
+        field = model.to(DEVICE).encode_prepared(scan)
+        assert extract_surface(field.logits, field.points[:20], refinements=0).vertices.device == DEVICE
+        assert gpu.numbers_fetched < 100
+        surface = seen_sheet(field)
+        assert_close(surface.vertices.cpu().mean(0), expected.vertices.mean(0), atol=0.05, rtol=0)
+        assert len(surface.faces) == pytest.approx(len(expected.faces), rel=0.01) and len(surface.faces) > 500
