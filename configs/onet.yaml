@@ -1,6 +1,7 @@
 # Occupancy Networks: one code for the whole room.
 model:
   kind: onet
+  pointnet_width: 128  # at 512, ten CPU minutes are too few steps to learn from
 
 data:
   source: paper

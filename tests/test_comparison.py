@@ -55,6 +55,22 @@ def test_every_weight_of_every_config_learns_in_bfloat16_too(name, data):
     torch.testing.assert_close(restored.losses(batch), model.losses(batch))
 
 
+def test_a_baseline_learns_resumes_exactly_and_keeps_its_best_threshold(tmp_path, data):
+    budget = ["training.steps=40", "training.learning_rate=0.01", "training.save_every_seconds=0"]
+    config = Config.load("onet", [*shrunk("onet"), *FEW, *budget, f"data.source={data / 'paper'}"])
+
+    def stop(progress):
+        if progress.step == 5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(config, tmp_path / "stopped", report=stop)
+    resumed, whole = (Checkpoint.read(train(config, tmp_path / name)) for name in ("stopped", "whole"))
+    torch.testing.assert_close(resumed.weights, whole.weights)
+    validation = whole.run["progress"]["validation"]
+    assert validation["iou"] > 0.06 and whole.config.threshold == validation["threshold"]  # 0.02 by chance
+
+
 def test_adam_is_torchs():
     ours, theirs = torch.nn.Linear(3, 2), torch.nn.Linear(3, 2)
     theirs.load_state_dict(ours.state_dict())

@@ -25,6 +25,7 @@ def make_rooms(
 ) -> None:
     """Write generated scenes in the layout of the paper's data sets. The same command finishes a stopped run."""
     from ..data import GeneratedScenes, Recipe, write_dataset
+    from ..data.datasets import Split
 
     scenes, out = (
         GeneratedScenes(preset, Recipe.load(None, overrides or []), furniture, up, files),
@@ -32,6 +33,6 @@ def make_rooms(
     )
     val, test = max(count // 20, 1), max(count // 5, 1)
     with working("Making scenes") as status:
-        counts = {"train": count - val - test, "val": val, "test": test}
+        counts: dict[Split, int] = {"train": count - val - test, "val": val, "test": test}
         write_dataset(out, scenes, counts, seed, lambda share: status.update(f"Making scenes: {share:.0%}"))
     print(out)

@@ -112,7 +112,7 @@ def sparse_example(
     return Batch(
         points=placed(seen.points),
         directions=torch.zeros(len(seen), 3),
-        normals=_tensor(seen.normals @ turn),
+        normals=_tensor(np.asarray(seen.normals) @ turn),
         focus=torch.from_numpy(reach(seen.points) < radius),
         surface=placed(surface),
         queries=placed(spots),

@@ -102,7 +102,7 @@ def _slab(rng: Generator, outer: np.ndarray, inner: np.ndarray, axis: int, end: 
     solid, face, normal = outer.copy(), inner.copy(), np.eye(3)[axis] * (1 - 2 * end)
     solid[1 - end, axis] = face[1 - end, axis] = inner[end, axis]
     area = np.delete(face[1] - face[0], axis).prod()
-    surface = Cloud(rng.uniform(*face, (n, 3)), np.tile(normal, (n, 1)))
+    surface = Cloud(rng.uniform(face[0], face[1], (n, 3)), np.tile(normal, (n, 1)))
     return Piece(surface, weight * area, lambda points: _within(points, solid))
 
 
@@ -120,6 +120,7 @@ def _sampled(rng: Generator, pieces: list[Piece], points: int, queries: int) -> 
     counts = rng.multinomial(points + points // 4, areas / areas.sum())
     parts = [piece.surface[np.arange(n) % len(piece.surface)] for piece, n in zip(pieces, counts, strict=True)]
     surface = Cloud.merge(parts)
+    assert surface.normals is not None
     bare = np.flatnonzero(~occupied(surface.points + 1e-3 * surface.normals))  # not where two pieces touch
     spots = rng.uniform(-HALF, HALF, (queries, 3)).astype(np.float16).astype(np.float32)  # as a file will hold them
     return CubeScene(surface[np.resize(rng.permutation(bare), points)], spots, occupied(spots))

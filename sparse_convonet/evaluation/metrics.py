@@ -39,7 +39,7 @@ def surface_metrics(mesh: Trimesh, truth: Trimesh | Cloud, protocol: Protocol = 
     if len(made):
         (accuracy, forth), (completeness, back) = _nearest(made, true), _nearest(true, made)
     else:
-        accuracy = completeness = np.linalg.norm(np.ptp(true.points, axis=0), keepdims=True)
+        accuracy = completeness = np.array([np.linalg.norm(np.ptp(true.points, axis=0))])
         forth = back = 0.0
     precision, recall = (float(np.mean(gaps <= protocol.threshold)) for gaps in (accuracy, completeness))
     halves = [protocol.chamfer_scale * float(gaps.mean()) for gaps in (accuracy, completeness)]

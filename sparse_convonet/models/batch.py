@@ -30,7 +30,7 @@ class Batch:
         return Batch(*joined)
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))
+        return Batch(*(getattr(self, field.name).to(device, non_blocking=True) for field in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class DenseBatch:
         return DenseBatch(*map(torch.cat, zip(*(vars(scene).values() for scene in scenes), strict=True)))
 
     def to(self, device: torch.device) -> "DenseBatch":
-        return DenseBatch(*(column.to(device) for column in vars(self).values()))
+        return DenseBatch(*(column.to(device, non_blocking=True) for column in vars(self).values()))
 
     def losses(self, logits: Tensor) -> dict[str, Tensor]:
         return {"occupancy": binary_cross_entropy_with_logits(logits.float(), self.labels)}

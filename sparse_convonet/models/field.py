@@ -12,7 +12,7 @@ from torch import Tensor
 from ..errors import InputError
 from ..sparse import Grid
 
-CHUNK = 32_768  # queries at a time, so that the decoder works in cache
+CHUNK, GPU_CHUNK = 1 << 15, 1 << 19  # queries at a time: few keep the decoder in cache, many keep a GPU busy
 STEEPNESS = 8.0  # logits a voxel, with which a solid ends at the bounds
 
 
@@ -28,7 +28,7 @@ class Field:
 
     def logits(self, xyz: Tensor) -> Tensor:
         """`decode` for any number of queries."""
-        return torch.cat([self.decode(chunk) for chunk in xyz.split(CHUNK)])
+        return torch.cat([self.decode(chunk) for chunk in xyz.split(CHUNK if xyz.is_cpu else GPU_CHUNK)])
 
     def solidity(self, xyz: Tensor) -> Tensor:
         """`logits`, shifted to be zero on the surface and negative beyond the bounds."""

@@ -48,5 +48,5 @@ def _encode_voxels(scan: Cloud | ArrayLike, model: Model, up: Up) -> Field:
     cube = np.pad(voxels.filled, [(0, side - length) for length in voxels.filled.shape])
     for axis in range(3):  # a finer grid is coarsened to what these models are trained on
         cube = np.logical_or.reduceat(cube, np.unique(np.arange(MOST_VOXELS) * side // MOST_VOXELS), axis)
-    cube = np.flip(cube.transpose(np.abs(turn).argmax(0)), np.flatnonzero(turn.sum(0) < 0).tolist())
+    cube = np.flip(cube.transpose(np.abs(turn).argmax(0)), tuple(np.flatnonzero(turn.sum(0) < 0)))
     return Placement(voxels.translation + voxels.scale / 2, turn, voxels.scale).to_scan(model.encode(cube))

@@ -48,5 +48,5 @@ def gaussian_mean(queries: Tensor, points: Tensor, features: Tensor, spread: flo
     asked = pad(pad(2 * queries, (0, 1), value=1), padding)
     keys = pad(torch.cat([points, -points.square().sum(2, keepdim=True)], dim=2), padding)
     with torch.autocast(queries.device.type, enabled=False):
-        heads = (x.float()[:, None] for x in (asked, keys, features))
-        return scaled_dot_product_attention(*heads, scale=spread**-2)[:, 0]
+        asked, keys, values = (x.float()[:, None] for x in (asked, keys, features))
+        return scaled_dot_product_attention(asked, keys, values, scale=spread**-2)[:, 0]

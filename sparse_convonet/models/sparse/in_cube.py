@@ -19,7 +19,7 @@ from .network import SparseConvONet
 class SparseCubeConfig(ModelConfig, CubeConfig):
     kind: str = "sparse_cube"
     input: Literal["points", "partial"] = "points"
-    resolution: int = pydantic.Field(default=50, gt=0, le=1024)  # voxels across the unit cube
+    resolution: int = pydantic.Field(default=64, gt=0, le=1024)  # voxels across the unit cube
 
     @property
     def grid(self) -> Grid:
