@@ -138,6 +138,7 @@ def test_progress_shows_on_a_terminal():
         ("reconstruct scan.ply -o a.stl --format glb", "for a folder"),
         ("reconstruct scan.ply a.npy a.slice.npy --preview --slice 1", "written twice"),
         ("reconstruct scan.ply --occupancy --spacing 0", "not a length"),
+        ("reconstruct scan.ply --preview a.png", "takes no file name"),
         ("reconstruct scan.ply --faces 0", "--faces"),
         ("train trainig.steps=3", "did you mean 'training'"),
         ("train --minutes 0", "training.minutes"),

@@ -58,6 +58,8 @@ def reconstruct(
     as_json: options.Json = False,
 ) -> None:
     """Make a mesh of each scan."""
+    if preview and any(scan.suffix.lower() in (".png", ".jpg") for scan in scans):
+        raise InputError("--preview takes no file name: the picture goes beside the mesh, as NAME.png")
     groups = [scans] if merge else [[scan] for scan in scans]
     paths = destinations(["merged" if len(group) > 1 else group[0].stem for group in groups], out, extension)
     extras = Extras(preview, occupancy, height, spacing)

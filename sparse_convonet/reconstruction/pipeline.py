@@ -51,6 +51,8 @@ def mesh_field(
     confidence: bool = False,
 ) -> Trimesh:
     """The second half of `reconstruct`, for those who want the field too."""
+    if confidence and field.bounds is not None:
+        raise InputError("the paper's models do not say what was seen, so they give no confidence")
     extract = whole_surface if field.bounds is not None else closed_solid if watertight else seen_sheet
     surface = extract(field)
     if not len(surface.faces):

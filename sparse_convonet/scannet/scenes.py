@@ -84,6 +84,9 @@ def _matterport(folder: Path, source: Source | None) -> list[Scene]:
     if source in (None, "regions") and inside != "house_segmentations" and not meshes:
         regions = sorted(house.glob("region_segmentations/region*.ply"), key=lambda path: (len(path.name), path))
         meshes = {f"{name}_{path.stem}": path for path in regions}
+    if not meshes and source in (None, "house", "regions") and not (house / name).is_dir():
+        wanted = "region_segmentations/region0.ply" if source == "regions" else f"house_segmentations/{name}.ply"
+        meshes = {name: house / wanted} if any(house.glob("*_segmentations*")) else {}  # not unpacked: a bad scene
     return [Scene(name, path, path, up="z") for name, path in meshes.items()]
 
 

@@ -100,6 +100,12 @@ def test_scenes_are_found(data, path, source, expected):
     assert [(scene.name, scene.scan.name) for scene in find_scenes(data / path, source)] == list(expected.items())
 
 
+def test_a_house_that_was_not_unpacked_does_not_pass_unseen(tmp_path):
+    (tmp_path / "house").mkdir()
+    (tmp_path / "house/house_segmentations.zip").touch()
+    assert [scene.scan for scene in find_scenes(tmp_path)] == [tmp_path / "house/house_segmentations/house.ply"]
+
+
 def test_scenes_of_one_name_are_kept_apart(data):
     assert {"scene0000_00", "scene0000_00-2"} < {scene.name for scene in find_scenes(data)}
 
