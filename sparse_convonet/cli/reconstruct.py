@@ -118,7 +118,7 @@ def reconstruct(
 def _viewer() -> Callable[[Trimesh, str], None]:
     from .. import preview
 
-    preview.load_viewer()
+    preview.check_viewer()
     return preview.show
 
 

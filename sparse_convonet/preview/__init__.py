@@ -2,6 +2,6 @@
 
 from .camera import Camera
 from .picture import render, write_picture
-from .viewer import load_viewer, show
+from .viewer import check_viewer, show
 
-__all__ = ["Camera", "load_viewer", "render", "show", "write_picture"]
+__all__ = ["Camera", "check_viewer", "render", "show", "write_picture"]
