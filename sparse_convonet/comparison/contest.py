@@ -1,11 +1,13 @@
 """Make data, train, evaluate, report. Each stage leaves its result in the folder, and is skipped if that is there."""
 
 import json
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from hashlib import sha256
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -79,10 +81,21 @@ def _result(
     saved = folder / "scores.json"
     if not (saved.is_file() and json.loads(saved.read_bytes()).get("stamp") == stamp):
         say(f"{name}: evaluating")
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # so that its memory is its own
+        with ProcessPoolExecutor(1, get_context("spawn"), _end_with_parent) as fresh:  # so that its memory is its own
             scores = fresh.submit(_evaluate, method, scenes, folder, device, engine).result()
         _write_json(saved, {"stamp": stamp, **scores})
     return json.loads(saved.read_bytes())["summary"] | facts
+
+
+def _end_with_parent() -> None:
+    """A pool's worker would wait for ever if the comparison were killed."""
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
 
 
 def _evaluate(

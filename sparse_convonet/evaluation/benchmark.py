@@ -41,7 +41,7 @@ def evaluate(method: Method, scenes: StoredScenes, metres: float | None = None) 
     for index, folder in enumerate(scenes.folders):
         scene, seen = shown(scenes, index, config)
         if index == 0:
-            _mesh(method, scene, seen)  # loads libraries and compiles kernels
+            _warm_up(method, scene, seen)
         with metered() as cost:
             mesh = _mesh(method, scene, seen)
         costs = {"seconds": cost.seconds, "peak_memory_mb": cost.peak_bytes / 1e6}
@@ -66,6 +66,14 @@ def summarise(results: Sequence[tuple[Path, Scores]]) -> Scores:
     means = {key: np.mean([np.mean([s[key] for s in rows]) for rows in classes.values()]) for key in results[0][1]}
     peak = max(scores["peak_memory_mb"] for _, scores in results)
     return {key: float(mean) for key, mean in means.items()} | {"peak_memory_mb": peak, "scenes": len(results)}
+
+
+def _warm_up(method: Method, scene: CubeScene, seen: Cloud) -> None:
+    """Load libraries and compile kernels."""
+    if isinstance(method, Poisson):
+        method.mesh(seen[:500])
+    else:
+        method.encode(examples.model_input(scene, seen, method.config)).occupancy(seen.points[:500])
 
 
 def _mesh(method: Method, scene: CubeScene, seen: Cloud) -> Trimesh:

@@ -72,7 +72,7 @@ def _without_walls(mesh: Trimesh, truth: Cloud, count: int) -> Cloud:
 
 def _nearest(source: Cloud, target: Cloud) -> tuple[np.ndarray, float]:
     """The (N,) distances to the nearest target points, and the mean absolute cosine between their normals."""
-    distances, rows = KDTree(target.points, 32, compact_nodes=False, balanced_tree=False).query(source.points)
+    distances, rows = KDTree(target.points, 128, compact_nodes=False, balanced_tree=False).query(source.points)
     if source.normals is None or target.normals is None:
         return distances, 0.0
     ours, theirs = source.normals.astype(float), target.normals[rows].astype(float)

@@ -19,6 +19,7 @@ from .encoder import Grids, PointFeatures, axes_of
 from .grids import FeatureGrid, Layout
 
 SLACK = {2: 1e-5, 3: 1e-3}  # what the reference adds to the padding of a plane and of a volume
+CPU_CHUNK = 4096  # queries at a time: these decoders are deep or wide, and leave the cache sooner
 MAX_VOXELS = 128  # along a side of an input grid
 
 
@@ -38,7 +39,12 @@ class CubeModel(Model):
         """The field of (N, 3) points in the unit cube or, for a voxel model, of an (R, R, R) grid that fills it."""
         inputs = (_as_voxels if self.input == "voxels" else points_in_cube)(points).to(self.device)
         features, near = self.features(inputs[None]), inputs if inputs.ndim == 2 else _places(inputs)[inputs > 0]
-        return cube_field(self.config, near, lambda xyz: self.decode(features, xyz[None])[0])
+
+        def logits(xyz: Tensor) -> Tensor:
+            chunks = xyz.split(CPU_CHUNK) if xyz.is_cpu else [xyz]
+            return torch.cat([self.decode(features, chunk[None])[0] for chunk in chunks])
+
+        return cube_field(self.config, near, logits)
 
     def losses(self, batch: DenseBatch, guided: bool = False) -> dict[str, Tensor]:
         return batch.losses(self.decode(self.features(batch.inputs), batch.queries))
