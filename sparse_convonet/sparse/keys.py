@@ -12,6 +12,7 @@ REACH = BIAS - 1024  # the largest coordinate of a point, leaving room for sets 
 VOID = BIAS - 2  # no voxel lies this far out, so farther queries are clamped to it
 MAX_BATCH = 1 << (63 - 3 * BITS)
 STEPS = (1 << 2 * BITS, 1 << BITS, 1)  # what a step along x, y or z adds to a key
+PLACE = (1 << 3 * BITS) - 1  # the bits of the three coordinates
 
 CORNERS = torch.tensor(list(product((0, 1), repeat=3)))  # (8, 3), in the order of conv3d's weights
 AROUND = torch.tensor(list(product((-1, 0, 1), repeat=3)))  # (27, 3), likewise
@@ -31,6 +32,16 @@ def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
     """(N,) keys to (N, 3) coordinates and (N,) batch indices."""
     fields = torch.stack([keys >> 2 * BITS, keys >> BITS, keys], dim=-1)
     return (fields & (2 * BIAS - 1)) - BIAS, keys >> 3 * BITS
+
+
+def halved(keys: Tensor) -> Tensor:
+    """The keys of the coordinates divided by two, rounded down."""
+    return (keys & ~PLACE) + ((keys & PLACE - sum(STEPS)) >> 1) + BIAS // 2 * sum(STEPS)
+
+
+def doubled(keys: Tensor) -> Tensor:
+    """The keys of twice the coordinates."""
+    return keys + ((keys & PLACE) - BIAS * sum(STEPS))
 
 
 def spread(keys: Tensor, offsets: Tensor) -> Tensor:

@@ -43,9 +43,10 @@ def _multiply(features: Tensor, weight: Tensor, bias: Tensor, table: Tensor) -> 
 
 
 def _correlate(features: Tensor, grad: Tensor, table: Tensor) -> Tensor:
-    out = grad.new_zeros(len(table) * features.shape[1], grad.shape[1])
+    dtype = torch.promote_types(grad.dtype, torch.float32)
+    out = grad.new_zeros(len(table) * features.shape[1], grad.shape[1], dtype=dtype)
     for rows, patches in _patches(features, table):
-        out.addmm_(patches.T, grad[rows])
+        out += patches.T @ grad[rows]
     return out.unflatten(0, (len(table), -1))
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..errors import InputError
 from .engine import Engine
 from .grid import Cell, Points, sides
-from .keys import AROUND, CORNERS, MAX_BATCH, REACH, distinct, find, pack, spread, unpack
+from .keys import AROUND, CORNERS, MAX_BATCH, REACH, distinct, doubled, find, halved, pack, spread, unpack
 
 T = TypeVar("T")
 
@@ -42,14 +42,12 @@ class Voxels:
     @cached_property
     def parent_keys(self) -> Tensor:
         """(N,) keys of the voxels twice as large that hold these."""
-        coords, batch = unpack(self.keys)
-        return pack(coords >> 1, batch)
+        return halved(self.keys)
 
     @property
     def child_keys(self) -> Tensor:
         """(N, 8) keys of the voxels half as large inside these."""
-        coords, batch = unpack(self.keys)
-        return spread(pack(2 * coords, batch), CORNERS).T.contiguous()
+        return spread(doubled(self.keys), CORNERS).T.contiguous()
 
     def find(self, keys: Tensor) -> Tensor:
         """The row of each key, or -1."""

@@ -189,6 +189,13 @@ def test_voxelizing_averages_the_points_of_each_voxel(seed, offset):
     assert (voxels.centres.xyz[rows] - points.xyz).abs().max() <= 1
 
 
+@given(xyz=st.tuples(*[st.integers(-keys.REACH // 2, keys.REACH // 2)] * 3), batch=st.integers(0, keys.MAX_BATCH - 1))
+def test_keys_halve_and_double_as_their_coordinates_do(xyz, batch):
+    coords = torch.tensor([xyz])
+    assert keys.halved(keys.pack(2 * coords + keys.CORNERS, batch)).eq(keys.pack(coords, batch)).all()
+    assert keys.doubled(keys.pack(coords, batch)) == keys.pack(2 * coords, batch)
+
+
 def test_pruning_keeps_features_and_their_gradients():
     torch.manual_seed(0)
     before, after = (voxelize(scatter(200), reference)[0] for _ in range(2))

@@ -32,7 +32,7 @@ def install(cache: Path, cpu_only: bool = False, report: Callable[[str], None] =
     folder.mkdir(parents=True, exist_ok=True)
     log = folder / "build.log"
     with FileLock(folder / "lock"):
-        check_system()
+        check_system()  # even a cached wheel needs OpenBLAS
         wheel = next(folder.glob("[!.]*.whl"), None) or _build(folder, cuda, log, report)
     report(f"Installing {wheel.name}")
     run("installing", [*PIP_INSTALL, "--no-deps", "--force-reinstall", wheel], log)
@@ -61,15 +61,11 @@ def check_system() -> None:
     compiler = shlex.split(os.environ.get("CXX", "c++"))
     headers = {"libopenblas-dev": "cblas.h", "python3-dev": "Python.h"}
 
-    def finds(header: str) -> bool:
+    def lacks(header: str) -> bool:
         command = [*compiler, "-E", "-xc++", f"-I{sysconfig.get_path('include')}", "-include", header, os.devnull]
-        return subprocess.run(command, capture_output=True).returncode == 0
+        return subprocess.run(command, capture_output=True).returncode != 0
 
-    missing = (
-        [name for name, header in headers.items() if not finds(header)]
-        if shutil.which(compiler[0])
-        else ["g++", *headers]
-    )
+    missing = [name for name in headers if lacks(headers[name])] if shutil.which(compiler[0]) else ["g++", *headers]
     if missing:
         raise InputError(f"MinkowskiEngine needs system packages. On Debian or Ubuntu: apt install {' '.join(missing)}")
 

@@ -1,5 +1,8 @@
 """Sparse convolution as an implicit GEMM: a program gathers rows straight into the operands of its products."""
 
+# Triton acts on the annotations of a kernel, so its other arguments have none.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
 import torch
 import triton
 import triton.language as tl

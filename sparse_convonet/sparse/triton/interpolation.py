@@ -1,5 +1,8 @@
 """Trilinear interpolation in one launch for each volume: a binary search of the keys finds each column's corners."""
 
+# Triton acts on the annotations of a kernel, so its other arguments have none.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
 from collections.abc import Sequence
 
 import torch
