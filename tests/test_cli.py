@@ -98,8 +98,9 @@ def test_every_output_of_a_georeferenced_y_up_scan_with_strays(run, room):
     assert plan[int(0.35 * height), int(0.3 * width)] < 128 < plan[int(0.65 * height), int(0.3 * width)]  # not mirrored
 
 
-def test_confidence_is_a_probability_for_each_vertex(run):
-    assert run("reconstruct", "scan.ply", "--watertight", "--confidence", "--voxel-size", "0.12")[0] == 0
+def test_confidence_is_a_probability_for_each_vertex(run, room):
+    np.savez("scan.npz", points=room.points[:8000], normals=room.normals[:8000])
+    assert run("reconstruct", "scan.npz", "--watertight", "--confidence", "--voxel-size", "0.12")[0] == 0
     vertices = PlyData.read("out/scan.ply")["vertex"]
     above, on = vertices["confidence"][vertices["z"] > 2.47], vertices["confidence"][abs(vertices["z"] - 2.4) < 0.02]
     assert 0 <= np.median(above) < np.median(on) - 0.3 and 0.5 < np.median(on) <= 1  # its back was not seen

@@ -19,6 +19,7 @@ from sparse_convonet.models.model import build_model
 @pytest.fixture
 def checkpoint(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sparse_convonet.preview.picture.OVERSAMPLING", 1)
     monkeypatch.setattr(cube, "LATTICE", 16)
 
     def write(**settings):

@@ -43,6 +43,12 @@ def test_nothing_hides_the_furniture_of_a_sealed_room(kind, up):
     assert len(np.unique(chest[red(chest)][:, 0] // 16)) >= 3  # its three sides differ in shade
 
 
+def test_a_room_whose_floor_was_not_seen_is_opened_too():
+    mesh = sealed_room()
+    mesh.update_faces(mesh.triangles_center[:, 2] > -1.2)
+    assert red(render(mesh, Camera.framing(mesh, "z"), size=SIZE)).mean() > 0.02
+
+
 def test_a_far_crumb_changes_nothing_and_no_mesh_is_blank():
     mesh, crumb = sealed_room(), trimesh.creation.box((0.2, 0.2, 0.2)).apply_translation((3000, 0, 0))
     alone, both = (render(shown, size=SIZE, colours=False) for shown in (mesh, mesh + crumb))

@@ -16,7 +16,7 @@ Up = Literal["x", "y", "z", "-x", "-y", "-z"]
 UPS: tuple[Up, ...] = get_args(Up)
 HABITS: dict[Up, float] = {"z": 0, "y": -0.3, "-y": -1, "-z": -8, "x": -6, "-x": -6}  # log odds; cameras use -y
 MIN_FLOOR = 0.025  # the least share of the surface that is seen of a floor
-MAX_BULGE = 0.25  # how much a room's faces look outwards: from -1 for its inside to 1 for a convex object
+MAX_BULGE = 0.25  # of a room with thick walls
 SAMPLE, NEIGHBOURS = 30_000, 12
 
 
@@ -39,8 +39,15 @@ def up_of(mesh: Trimesh, scan: np.ndarray | None = None) -> Up:
     if up := mesh.metadata.get("up"):
         return up
     points, faces = mesh.sample(SAMPLE, return_index=True, seed=0)
-    outwards = ((points - np.median(points, axis=0)) * mesh.face_normals[faces]).sum(axis=1)[bulk(points)]
-    return "z" if outwards.sum() > MAX_BULGE * abs(outwards).sum() else find_up(points if scan is None else scan)
+    if bulge(points, mesh.face_normals[faces]) > MAX_BULGE:
+        return "z"
+    return find_up(points if scan is None else scan)
+
+
+def bulge(points: np.ndarray, normals: np.ndarray) -> float:
+    """How much (N, 3) even samples of a surface face outwards: from -1 inside a room to 1 on a convex object."""
+    outwards = ((points - np.median(points, axis=0)) * normals).sum(axis=1)[bulk(points)]
+    return float(outwards.sum() / (abs(outwards).sum() or 1))
 
 
 def upright(up: Up, to: Literal["y", "z"] = "z") -> np.ndarray:

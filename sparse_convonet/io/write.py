@@ -125,6 +125,6 @@ def _write_glb(mesh: Trimesh, file: BinaryIO, up: Up) -> None:
         part = trimesh.Trimesh(points[used] - origin, faces.reshape(-1, 3), process=False)
         part.vertex_attributes |= {f"_{name.upper()}": values[used] for name, values in _attributes(mesh).items()}
         if colours is not None:
-            part.visual.vertex_colors = colours[used]
+            part.visual = trimesh.visual.ColorVisuals(part, vertex_colors=colours[used])
         scene.add_geometry(part, transform=trimesh.transformations.translation_matrix(origin))
     scene.export(file, "glb")

@@ -9,10 +9,11 @@ from scipy.spatial.transform import Rotation
 from trimesh import Trimesh
 
 from ..io import Up, bulk, up_of, upright
+from ..io.up import bulge
 
 ELEVATION, TURN = np.radians([42, 33])  # above the floor, and away from square to the walls
 SAMPLES, STRIPS = 100_000, 200
-MIN_FLOOR = 0.1  # the share of the surface that is floor in a room. Anything else is shown whole
+MIN_FLOOR = 0.1  # a share of the surface. What has neither that nor walls all around is shown whole
 TOP, SKIRTING, WALL = 0.78, 0.06, 0.17  # in room heights: where the cuts lie, and how deep the near wall's goes
 
 
@@ -37,7 +38,9 @@ class Camera:
         plane = project(local)[:, :2]
         floor, ceiling = np.quantile(height, [0.01, 0.99])
         tall, level = ceiling - floor, abs(normals @ axes[2]) > 0.9
-        if np.mean(level & (height < floor + 0.15 * tall)) < MIN_FLOOR or level.mean() > 0.9:
+        has_floor = np.mean(level & (height < floor + 0.15 * tall)) > MIN_FLOOR
+        walled = bulge(points, normals) < -0.25 and np.linalg.norm(axes[:2] @ normals.mean(axis=0)) < 0.2
+        if not (has_floor or walled) or level.mean() > 0.9:
             return cls(origin, axes, _bounds(plane))
 
         top = floor + TOP * tall if np.mean(level & (height > floor + TOP * tall)) > 0.03 else np.inf

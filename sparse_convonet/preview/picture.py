@@ -41,7 +41,8 @@ def _draw(image: np.ndarray, mesh: Trimesh, camera: Camera, colours: np.ndarray 
     middle, pixel = camera.frame.mean(axis=0), (np.ptp(camera.frame, axis=0) / size).max() / (1 - 2 * MARGIN)
     pixels = (seen[:, :2] - middle) / pixel * [1, -1] + (size - 1) / 2
     columns = middle[0] + (np.arange(size[0]) - (size[0] - 1) / 2) * pixel
-    front = np.interp(columns, np.linspace(*camera.frame[:, 0], len(camera.front)), camera.front)
+    strips = np.linspace(camera.frame[0, 0], camera.frame[1, 0], len(camera.front))
+    front = np.asarray(np.interp(columns, strips, camera.front))
     corners = np.column_stack([pixels, seen[:, 2], local[:, 1:]])
     shown, weights = rasterise(corners, faces, camera.top, camera.skirting, front, size[1])
 

@@ -5,6 +5,7 @@ import torch
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from trimesh import Trimesh
+from trimesh.visual import ColorVisuals
 
 from ..errors import InputError
 from ..io import Cloud, Up
@@ -63,7 +64,7 @@ def mesh_field(
     mesh = Trimesh(field.grid.to_world(surface.vertices).cpu().numpy(), surface.faces.cpu().numpy(), process=False)
     mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": up or getattr(scan, "up", None)}
     if isinstance(scan, Cloud) and scan.colours is not None:
-        mesh.visual.vertex_colors = _nearest_values(scan.points, scan.colours, mesh.vertices)
+        mesh.visual = ColorVisuals(mesh, vertex_colors=_nearest_values(scan.points, scan.colours, mesh.vertices))
     if confidence:
         mesh.vertex_attributes["confidence"] = surface.seen.sigmoid().cpu().numpy()
     return mesh

@@ -102,7 +102,7 @@ def _listed_names(path: Path) -> list[str]:
         check_scan_path(path)
     if path.suffix.lower() not in (".txt", ".lst"):
         return []
-    names = {}
+    names: dict[str, None] = {}  # in order, each once
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for line in file:
             if len(re.findall(r"[^\s,;|]+", name := line.partition("#")[0].strip())) > 2:

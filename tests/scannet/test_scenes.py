@@ -57,6 +57,7 @@ def data(tmp_path_factory):
 def run(monkeypatch, capsys, tmp_path):
     """Runs the tool in an empty folder, and returns its exit status, its errors and the table by scene."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sparse_convonet.preview.picture.OVERSAMPLING", 1)
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["reconstruct_scannet.py", *map(str, arguments)])
