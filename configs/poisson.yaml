@@ -1,3 +1,3 @@
 # Screened Poisson reconstruction through Open3D. It is given the true normal of each noisy point.
 poisson:
-  depth: 7
+  depth: 8

@@ -35,7 +35,7 @@ def shrunk(name):
     grids = [grid for grid in ("planes", "volume") if getattr(model, grid, None)]
     sizes = {"windows": ["window=8", "crop=8"], "onet": ["code=16", "pointnet_width=16", "decoder_width=16"]}
     sizes["pointconv"] = ["decoder_width=16"]
-    changes = [f"{grid}={{resolution: 16, levels: 2, channels: 8}}" for grid in grids] + sizes.get(model.kind, [])
+    changes = [f"{grid}={{resolution: 8, levels: 2, channels: 8}}" for grid in grids] + sizes.get(model.kind, [])
     return [f"model.{change}" for change in changes]
 
 

@@ -1,6 +1,7 @@
 """A comparison's table and pictures."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -73,9 +74,9 @@ def _renders(results: Results, scenes: StoredScenes, folder: Path) -> Figure:
     figure = Figure((3 * len(titles), 2.4 * len(rows) + 0.3), layout="constrained")
     for index, row in zip(rows, figure.subplots(len(rows), len(titles), squeeze=False), strict=True):
         scene, seen = shown(scenes, index)
-        meshes = [_flakes(seen, 0.003), _flakes(scene.surface, 0.008)]
+        meshes = [_flakes(seen, 0.005), _flakes(scene.surface, 0.008)]
         meshes += [Trimesh(**np.load(mesh_path(folder / name, index)), process=False) for name in results]
-        camera = Camera.framing(meshes[1], "y")
+        camera = replace(Camera.framing(meshes[1], "y"), top=np.inf, skirting=np.inf)  # nothing needs cutting away
         for axes, mesh, title in zip(row, meshes, titles, strict=True):
             axes.imshow(render(mesh, camera, size=PICTURE, colours=False))
             axes.set_axis_off()

@@ -12,7 +12,7 @@ from ..settings import Settings
 
 
 class Poisson(Settings):
-    depth: int = Field(default=7, ge=3, le=12)  # of the octree
+    depth: int = Field(default=8, ge=3, le=12)  # of the octree
     trim: float | None = Field(default=None, gt=0)  # surface farther than this from the points is cut away
 
     def mesh(self, cloud: Cloud) -> Trimesh:
