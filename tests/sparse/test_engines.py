@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -103,6 +104,16 @@ def test_engines_work_under_autocast(engine):
         ours = engine.interpolate([SparseTensor(voxels, features.to(dtype))], queries)
         assert engine.activate(features.to(dtype)).isfinite().all()
     assert_same_with_gradients(ours, reference.interpolate([SparseTensor(voxels, features)], queries), inputs, 0.02)
+
+
+@pytest.mark.parametrize("threads", [2, 7])
+def test_the_fused_convolution_does_not_depend_on_the_number_of_threads(monkeypatch, threads):
+    voxels, _ = voxel_pair("submanifold", 300)
+    inputs = features, weight, bias = leaves((len(voxels), 5), (27, 5, 7), 7)
+    convolve = partial(cpu.convolve, SparseTensor(voxels, features), weight, bias, voxels)
+    expected = convolve()
+    monkeypatch.setattr(cpu.convolution, "launch", lambda kernel, *arguments: kernel(*arguments, threads))
+    assert_same_with_gradients(convolve(), expected, inputs, tolerance=0)
 
 
 @given(seed=seeds, count=st.integers(0, 50), width=st.integers(3, 70), mean=st.sampled_from([0, 10]))
