@@ -17,7 +17,7 @@ from ..training.run import BEST, LAST
 
 VALIDATIONS, VALIDATION_SCENES = 6, 8
 # A new sparse model learns in the frame that its rivals have.
-IN_CUBE = ["model.kind=sparse_cube", "data={batch_size: 1, crop_voxels: 2000}", "training.guided_steps=100"]
+IN_CUBE = ["model.kind=sparse_cube", "data={batch_size: 1, crop_voxels: 1500}", "training.guided_steps=40"]
 
 Entrant = Path | Poisson | Config  # a checkpoint to load, the classical baseline, or a model to train
 

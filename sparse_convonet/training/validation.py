@@ -14,7 +14,7 @@ from ..models.cube import CubeConfig
 from .config import Config
 
 SEED = 1, 0
-THRESHOLDS = np.arange(1, 15) / 20
+THRESHOLDS = np.arange(1, 20) / 20
 
 
 def validator(config: Config) -> Callable[[Model], dict[str, float]]:

@@ -20,10 +20,10 @@ class SparseCubeConfig(ModelConfig, CubeConfig):
     kind: str = "sparse_cube"
     input: Literal["points", "partial"] = "points"
     resolution: int = pydantic.Field(default=64, gt=0, le=1024)  # voxels across the unit cube
+    plane_pixel: int = pydantic.Field(default=1, gt=0, le=64)  # its voxels are coarse, and the walls thinner than one
 
     @property
     def grid(self) -> Grid:
-        """It starts outside the cube, so that one set of planes holds the whole scene."""
         return Grid(torch.full((3,), -0.6, dtype=torch.float64), 1 / self.resolution)
 
 
