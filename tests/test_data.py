@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparse_convonet.data import DataConfig, Stream, depth_camera, generate_room, handheld, tripod
+from sparse_convonet.data import DataConfig, Stream, depth_camera, generate_room, handheld, meshed, tripod
 from sparse_convonet.data.furniture import CATALOGUE, ROUND
 from sparse_convonet.data.solids import Scene, block, bounds, moved, part, rod
 
@@ -63,7 +63,7 @@ def test_furniture_stands_on_the_floor_at_a_household_size(seed, make):
     assert -0.15 < low[2] < 0.06 and (high - low).max() < 4.5
 
 
-@pytest.mark.parametrize("scanner", [handheld, tripod, depth_camera])
+@pytest.mark.parametrize("scanner", [handheld, meshed, tripod, depth_camera])
 @pytest.mark.parametrize("seed", range(3))
 def test_scans_lie_on_surfaces_with_air_towards_the_sensor(scanner, seed):
     rng = np.random.default_rng(seed)
@@ -71,7 +71,7 @@ def test_scans_lie_on_surfaces_with_air_towards_the_sensor(scanner, seed):
     scan = scanner(rng, room, 30_000)
     assert room.scene.occupancy(scan.surface - 0.002 * scan.normals).mean() > 0.99
     assert room.scene.occupancy(scan.surface + rng.uniform(0.002, 0.1, (len(scan), 1)) * scan.directions).mean() < 0.001
-    assert 1e-4 < np.median(np.linalg.norm(scan.errors, axis=1)) < 0.05
+    assert np.median(np.linalg.norm(scan.errors, axis=1)) < 0.05 and (scan.errors.any() or scanner is meshed)
 
 
 def test_a_batch_depends_on_the_seed_and_its_number_alone():

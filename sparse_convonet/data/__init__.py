@@ -5,7 +5,7 @@ from .cube_stream import CubeStream
 from .datasets import GeneratedScenes, StoredScenes, write_dataset
 from .demo import demo_scan
 from .rooms import Room, generate_room
-from .scanners import Scan, depth_camera, handheld, tripod
+from .scanners import Scan, depth_camera, handheld, meshed, tripod
 from .stream import DataConfig, Stream
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "depth_camera",
     "generate_room",
     "handheld",
+    "meshed",
     "tripod",
     "write_dataset",
 ]

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
-from ..io import Cloud
+from ..io import Cloud, upright
 from ..models import Batch, DenseBatch, prepare
 from ..models.cube import ROOM_METRES
 from ..models.model import Input
 from ..sparse import Points
 from .cube_scenes import HALF, CubeScene
+from .examples import random_pose
 
 ROOM_POINTS, OBJECT_POINTS, NOISE = 10_000, 3000, 0.005  # the paper's inputs
 LEAST_KEPT = 0.7  # of a partial cloud's extent along one axis
@@ -92,9 +92,7 @@ def sparse_example(
         size, origin, turn = model.grid.voxel_size, model.grid.origin.numpy(), np.eye(3)
     else:
         size, origin = prepare(seen.points).grid.voxel_size * rng.uniform(0.8, 1.25), rng.uniform(-1, 1, 3)
-        tilt = rng.choice([0, np.pi / 2])
-        upright = Rotation.from_euler("yx", [rng.uniform(0, 2 * np.pi), tilt])
-        turn = (upright if rng.random() < 0.75 else Rotation.from_quat(rng.normal(size=4))).as_matrix().T
+        turn = upright("y").T @ random_pose(rng)
 
     def reach(xyz: np.ndarray) -> np.ndarray:
         return np.hypot(xyz[:, 0] - seen.points[0, 0], xyz[:, 2] - seen.points[0, 2])

@@ -13,16 +13,18 @@ from ..sparse import Points
 from .furniture import log_uniform
 from .rooms import Room
 from .scanners import Scan, cells
+from .solids import Scene
 
 SOFTNESS = 0.12  # in voxels, of the occupancy labels: it makes logits nearly linear across a surface
-THINNEST = 0.55  # in voxels: a model drops any part that it cannot place to within its thickness
+SHEETS, RODS = 0.5, 0.8  # the thinnest, in voxels: a model drops any part that it cannot place to within its thickness
+THIN = 1.5  # voxels
 SPREADS = {0.35: 0.62, 1.0: 0.27, 4.0: 0.11}  # in voxels from the surface: the share of near queries
 CONTEXT = 20_000  # points outside the crop, for the compass
 
 
 def make_example(rng: Generator, room: Room, scan: Scan, crop_voxels: int, queries: int) -> Batch:
     voxel, spacing = _choose_voxel(rng, room, scan)
-    thinned = int(len(scan) * min(log_uniform(rng, 0.25, 6) * (spacing / voxel) ** 2, 1))  # points a voxel
+    thinned = int(len(scan) * min(log_uniform(rng, 0.25, 8) * (spacing / voxel) ** 2, 1))  # points a voxel
     crop = _choose_crop(rng, scan, voxel, int(crop_voxels * log_uniform(rng, 0.5, 1.8)))
     visible = scan[np.flatnonzero(crop)[: 8 * crop_voxels]]
 
@@ -32,12 +34,13 @@ def make_example(rng: Generator, room: Room, scan: Scan, crop_voxels: int, queri
     points, strays = _measure(rng, given, voxel)
     directions = _directions(rng, given)
 
-    near = _near_queries(rng, visible, points[strays[strays < len(inside)]], voxel, queries - queries // 7)
+    solid, outliers = room.scene.thickened(SHEETS * voxel, RODS * voxel), points[strays[strays < len(inside)]]
+    near = _near_queries(rng, solid, visible, outliers, voxel, queries - queries // 7)
     spots = np.concatenate([near, _far_queries(rng, room, visible, voxel, queries // 7)])
-    occupied = room.scene.thickened(THINNEST * voxel).occupancy(spots, SOFTNESS * voxel)
+    occupied = solid.occupancy(spots, SOFTNESS * voxel)
     labels = np.stack([occupied, _seen(visible.surface / voxel, spots / voxel)], axis=1)
 
-    rotation, bend = _pose(rng), _bend(rng)
+    rotation, bend = random_pose(rng), _bend(rng)
     origin = visible.surface[0] + rng.uniform(-64, 64, 3) * voxel
 
     def placed(xyz: np.ndarray) -> Points:
@@ -54,7 +57,9 @@ def _choose_voxel(rng: Generator, room: Room, scan: Scan) -> tuple[float, float]
     probe = min(0.15, room.size.max() / 12)
     counts = np.unique(cells(scan.surface[:40_000], probe), return_counts=True)[1]
     spacing = probe / np.sqrt(np.median(counts) * max(len(scan) / 40_000, 1))
-    return max(probe / 0.15 * log_uniform(rng, 0.017, 0.065), min(0.7 * spacing, probe / 3)), spacing
+    noise = np.sqrt(np.median(np.square(scan.errors[:2000]).sum(1)))
+    wanted = room.scale * log_uniform(rng, 0.015, 0.06)
+    return max(wanted, min(0.7 * spacing, probe / 3), 1.5 * noise), spacing
 
 
 def _choose_crop(rng: Generator, scan: Scan, voxel: float, budget: int) -> np.ndarray:
@@ -68,12 +73,20 @@ def _choose_crop(rng: Generator, scan: Scan, voxel: float, budget: int) -> np.nd
     return _within(scan.surface, centre, radius)
 
 
-def _near_queries(rng: Generator, visible: Scan, strays: np.ndarray, voxel: float, count: int) -> np.ndarray:
-    """(count, 3) around the surface, and a few around outliers, where a model would invent surface."""
-    strays = strays[: count // 10]
-    spread = voxel * rng.choice(list(SPREADS), (count, 1), p=list(SPREADS.values()))
-    anchors = np.concatenate([strays, _even_sample(rng, visible, voxel, count - len(strays))])
-    return anchors + spread * rng.standard_normal((count, 3))
+def _near_queries(
+    rng: Generator, solid: Scene, visible: Scan, strays: np.ndarray, voxel: float, count: int
+) -> np.ndarray:
+    """(count, 3) around the surface, and a few around outliers, where a model would invent surface.
+
+    The insides of thin parts are drawn more often, so that a leg in doubt is kept: a lost one costs more.
+    """
+    strays, anchors = strays[: count // 10], _even_sample(rng, visible, voxel, 2 * count)
+    spread = voxel * rng.choice(list(SPREADS), (len(anchors) + len(strays), 1), p=list(SPREADS.values()))
+    spots = np.concatenate([anchors.surface, strays]) + spread * rng.standard_normal((len(spread), 3))
+    thin = np.flatnonzero(solid.occupancy(anchors.surface - THIN * voxel * anchors.normals) < 0.5)
+    odds = np.append(np.ones(len(anchors)), np.full(len(strays), 2))
+    odds[thin] += 4 * solid.occupancy(spots[thin], SOFTNESS * voxel)
+    return spots[np.argpartition(rng.exponential(size=len(odds)) / odds, count)[:count]]
 
 
 def _far_queries(rng: Generator, room: Room, visible: Scan, voxel: float, count: int) -> np.ndarray:
@@ -85,29 +98,28 @@ def _far_queries(rng: Generator, room: Room, visible: Scan, voxel: float, count:
     return spots[rng.choice(len(spots), count, p=odds / odds.sum())]
 
 
-def _even_sample(rng: Generator, visible: Scan, voxel: float, count: int) -> np.ndarray:
-    """(count, 3) surface points, spread by area however uneven the scan, and thicker on edges and small parts."""
+def _even_sample(rng: Generator, visible: Scan, voxel: float, count: int) -> Scan:
+    """Surface points, spread by area however uneven the scan, and thicker on edges and small parts."""
     _, rows, counts = np.unique(cells(visible.surface, 3 * voxel), return_inverse=True, return_counts=True)
     flatness = np.sqrt(sum(np.bincount(rows, axis) ** 2 for axis in visible.normals.T)) / counts
     odds = ((1 + 1.5 * (flatness < 0.97)) / np.maximum(counts, 8))[rows]
-    return visible.surface[rng.choice(len(rows), count, p=odds / odds.sum())]
+    return visible[rng.choice(len(rows), count, p=odds / odds.sum())]
 
 
 def _outside_holes(rng: Generator, points: np.ndarray, voxel: float) -> np.ndarray:
     """(N,) mask that drops a few round patches, as dark or shiny spots do."""
     keep = np.ones(len(points), bool)
-    for centre in points[: rng.choice([0, 0, 2, 6])]:
-        keep &= ~_within(points, centre, voxel * rng.uniform(1.5, 7))
+    for centre in points[: rng.choice([0, 0, 2, 5])]:
+        keep &= ~_within(points, centre, voxel * rng.uniform(2, 8.5))
     return keep
 
 
 def _measure(rng: Generator, scan: Scan, voxel: float) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 3) points with the scanner's errors, scaled to anything up to most of a voxel, and the rows of outliers."""
-    typical = np.sqrt(np.median(np.square(scan.errors[-2000:]).sum(1)))
-    points = scan.surface + scan.errors * min(rng.choice([0.2, 0.5, 0.75]) * rng.random() * voxel / typical, 4)
-    strays = np.flatnonzero(rng.random(len(scan)) < rng.choice([0, 0, log_uniform(rng, 0.002, 0.04)]))
+    """(N, 3) points with the scanner's errors and perhaps some strays, and the rows of all outliers."""
+    points = scan.points
+    strays = np.flatnonzero(rng.random(len(scan)) < rng.choice([0, 0, 0, log_uniform(rng, 0.002, 0.03)]))
     points[strays] += voxel * rng.choice([3, 12, 25]) * rng.standard_normal((len(strays), 3))
-    return points, strays
+    return points, np.flatnonzero(~_within(points, scan.surface, 2 * voxel))
 
 
 def _directions(rng: Generator, scan: Scan) -> np.ndarray:
@@ -126,21 +138,26 @@ def _seen(visible: np.ndarray, queries: np.ndarray) -> np.ndarray:
     return distances[:, 0] < np.clip(0.65 * distances[:, -1], 0.75, 1.8) * np.isfinite(distances[:, 2])
 
 
-def _pose(rng: Generator) -> np.ndarray:
-    """A (3, 3) rotation or reflection for row vectors: z up, y up or down, or anything."""
-    kind, yaw = rng.random(), rng.uniform(0, 2 * np.pi) if rng.random() < 0.75 else rng.integers(4) * np.pi / 2
-    tilt = 0 if kind < 0.55 else rng.choice([-1, -1, -1, 1]) * np.pi / 2
-    rotation = Rotation.from_euler("zx", [yaw, tilt]) if kind < 0.75 else Rotation.from_quat(rng.normal(size=4))
+def random_pose(rng: Generator) -> np.ndarray:
+    """A (3, 3) rotation or reflection for row vectors. Scans are aligned first, so most stand square and upright."""
+    kind, angles = rng.random(), rng.integers(4, size=3) * np.pi / 2
+    if kind < 0.75:
+        angles = angles * (1, 0, 0) if kind < 0.62 else np.array([rng.uniform(0, 7), 0, 0])
+    wobble = rng.normal(0, rng.choice([0.002, 0.02]) if kind < 0.9 else 9, 3)
+    rotation = Rotation.from_euler("zxz", angles) * Rotation.from_rotvec(wobble)
     return (rotation.as_matrix() * (rng.choice([-1, 1]), 1, 1)).T.astype(np.float32)
 
 
 def _bend(rng: Generator) -> Callable[[np.ndarray], np.ndarray]:
-    """A smooth warp of space, some of the time. It keeps labels true, and turns the parts into organic shapes."""
-    if rng.random() < 0.7:
+    """A smooth warp of space, some of the time. It keeps labels true, and bends the parts or crumples patches."""
+    kind = rng.random()
+    if kind < 0.6:
         return lambda xyz: xyz
-    waves = rng.normal(size=(3, 8)) / np.geomspace(2.5, 25, 8)
-    sways = rng.normal(size=(8, 3)) * rng.uniform(0.01, 0.07) / np.linalg.norm(waves, axis=0)[:, None]
-    return lambda xyz: xyz + np.sin(xyz @ waves.astype(np.float32)) @ sways.astype(np.float32)
+    finest, slope, patchy = (2.5, rng.uniform(0.01, 0.06), 0) if kind < 0.8 else (1.5, rng.uniform(0.05, 0.15), 1)
+    waves = (rng.normal(size=(3, 12)) / np.geomspace(finest, 8 * finest, 12)).astype(np.float32)
+    sways = (rng.normal(size=(12, 3)) * slope / np.linalg.norm(waves, axis=0)[:, None]).astype(np.float32)
+    patches = rng.normal(0, 0.07, (3, 1)).astype(np.float32)
+    return lambda xyz: xyz + np.sin(xyz @ waves) @ sways * (0.5 + 0.5 * np.sin(xyz @ patches + 1)) ** patchy
 
 
 def _within(points: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Random furniture, in metres. A piece stands on z = 0, centred on the z axis, with its back towards +y."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -147,7 +148,7 @@ def shelves(rng: Generator) -> Shape:
         ]
         parts += [part((0, depth / 2, height / 2), (width, board, height))] * (rng.random() < 0.7)
     for z in levels[rng.random(len(levels)) < rng.random()]:
-        parts += clutter(rng, width, depth / 3, z, 5, size=0.28)
+        parts += clutter(rng, width, depth / 3, z, rng.choice([5, 10]), size=0.28)
     return join(*parts)
 
 
@@ -225,8 +226,42 @@ def sculpture(rng: Generator) -> Shape:
     return moved(join(*parts), (*-(low + high)[:2] / 2, -low[2] - 0.1 * size))
 
 
+def heap(rng: Generator) -> Shape:
+    """Bags, clothes, boxes and papers, piled up."""
+    size, item = rng.uniform(0.3, (1.4, 0.8, 1.0)), log_uniform(rng, 0.12, 0.4)
+    parts = []
+    for height in rng.random(int(np.clip(3 * size.prod() / item**3, 5, 45))) ** 1.5:
+        sides = item * rng.uniform(0.4, 1.4, 3) * (1, 1, rng.choice([1, 0.3]))
+        spot = size * (*rng.uniform(-0.5, 0.5, 2) * (1 - 0.6 * height), height * (1 - 0.2 * height))
+        thing = part((0, 0, 0), sides, bevel=rng.choice([0, 0.03, ROUND, ROUND]))
+        parts.append(moved(thing, spot, rng.uniform(0, 7), rng.normal(0, 0.6)))
+    low = bounds(join(*parts))[0, 2]
+    return moved(join(*parts), (0, 0, -low - 0.08))
+
+
+def frame(rng: Generator) -> Shape:
+    """Bent tubes that carry thin sheets: a rack, a ladder, an easel, a bicycle or a designer's chair."""
+    size, thickness = rng.uniform((0.35, 0.3, 0.4), (1.3, 0.7, 1.7)), log_uniform(rng, 0.012, 0.04)
+    joints = rng.uniform((0.3, -0.5, 0), (0.5, 0.5, 1), (rng.integers(3, 8), 3)) * size
+    joints[:2, 2] = 0
+    sides = [side * joints[order] for order in [rng.permutation(len(joints))] for side in ((1, 1, 1), (-1, 1, 1))]
+    parts = [rod(a, b, thickness, corner=ROUND) for side in sides for a, b in pairwise(side)]
+    for left, right in zip(*sides, strict=True):
+        sheet = part((0, 0, 0), (2 * left[0], rng.uniform(0.15, 0.5), log_uniform(rng, 0.004, 0.025)), 0.04)
+        wheel = part((0, 0, 0), (0.5, 0.5, thickness), ROUND, ROUND, thickness)
+        kind = rng.random() if left[2] > 0.3 else 0
+        if kind < 0.55:
+            parts.append(rod(left, right, thickness, corner=ROUND))
+        elif kind < 0.9:
+            parts.append(moved(sheet, (left + right) / 2, pitch=rng.choice([0, 0, rng.uniform(0, 3)])))
+        else:
+            parts.append(moved(wheel, left, np.pi / 2, np.pi / 2))
+    return join(*parts)
+
+
 CATALOGUE: dict[Callable[[Generator], Shape], float] = {
     chair: 4, table: 3, cabinet: 3, sculpture: 4, shelves: 2, sofa: 2, bed: 1, tub: 1, lamp: 1, plant: 1, stairs: 0.3,
+    heap: 1.5, frame: 2,
 }  # fmt: skip
 
 

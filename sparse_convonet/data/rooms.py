@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from .furniture import ROUND, cabinet, random_piece, sculpture, shelves
+from .furniture import ROUND, cabinet, heap, log_uniform, random_piece, sculpture, shelves
 from .solids import Scene, Shape, block, bounds, join, moved, part, rod
 
 
@@ -15,6 +15,11 @@ class Room:
     size: np.ndarray  # (3,) of the interior, which starts at the origin
     viewpoints: np.ndarray  # (V, 3) places in the air from which to scan it
 
+    @property
+    def scale(self) -> float:
+        """1 for a room. A small object is scanned from nearer, and more finely."""
+        return float(min(self.size.max() / 3, 1))
+
     def contains(self, points: np.ndarray, margin: float = 0) -> np.ndarray:
         return np.all((points > -margin) & (points < self.size + margin), axis=-1)
 
@@ -23,17 +28,27 @@ def generate_room(rng: Generator) -> Room:
     """One room or a few joined by doorways, from bare to crowded."""
     size = rng.uniform((2.5, 2.5, 2.3), rng.choice([(7, 6, 3.2), (11, 7, 3.4), (20, 11, 4.5)], p=[0.6, 0.3, 0.1]))
     shapes, taken = _shell(rng, size)
+    if rng.random() < 0.05:  # in the open, or a part of a hall
+        shapes, taken = shapes[:1], []
     for _ in range(int(min(size[0] * size[1], 70) * rng.choice([0, 0.4, 0.9, 1.5], p=[0.04, 0.2, 0.46, 0.3]))):
         shapes += _place(rng, random_piece(rng), size, taken)
     scene = Scene(shapes)
+    if rng.random() < 0.2:  # upholstered, or melted by an earlier reconstruction
+        scene = scene.thickened(rng.uniform(0, 0.08), rounding=rng.uniform(0.01, 0.06))
     spots = rng.uniform((0.3, 0.3, 0.7), (size[0] - 0.3, size[1] - 0.3, 2.0), (300, 3))
     return Room(scene, size, spots[scene.occupancy(spots, softness=0.05) < 0.02])
 
 
 def generate_object(rng: Generator) -> Room:
     """A lone piece, seen from all around."""
-    ball = part((0, 0, 0), rng.uniform(0.5, 1.5, 3) ** rng.integers(2), rng.choice([0, ROUND]), rng.choice([0, ROUND]))
-    piece = ball if rng.random() < 0.25 else random_piece(rng)
+    size, kind = rng.uniform(0.5, 1.5, 3) ** rng.integers(2), rng.random()
+    if kind < 0.3:  # a ball, a drum or a box
+        piece = part((0, 0, 0), size, rng.choice([0, ROUND]), rng.choice([0, 0.1, ROUND, ROUND]))
+    elif kind < 0.42:  # a ring
+        tube = rng.uniform(0.05, 0.35) * size.min()
+        piece = part((0, 0, 0), (*size[:2], tube), ROUND, rng.choice([0, ROUND, ROUND]), tube)
+    else:
+        piece = sculpture(rng) if kind < 0.65 else random_piece(rng)
     low, high = bounds(piece)
     around = rng.normal(size=(60, 3))
     around *= np.linalg.norm(high - low) / np.linalg.norm(around, axis=1, keepdims=True)
@@ -52,6 +67,11 @@ def _shell(rng: Generator, size: np.ndarray) -> tuple[list[Shape], list[np.ndarr
             beam = block((-side / 2, -spot[1], z - drop / 2), (side / 2, y - spot[1], z))
             pendant = join(shade, rod((0, 0, z - drop), (0, 0, z), 0.02))
             shapes.append(moved(pendant if rng.random() < 0.6 else beam, spot))
+    for _ in range(rng.choice([0, 0, 0, 3])):  # pipes and cables
+        spot = rng.uniform((0, 0, z - 0.6), size) * (0, 1, 1)
+        shapes.append(rod(spot, spot + size * (1, 0, 0), log_uniform(rng, 0.015, 0.25), corner=ROUND))
+    if rng.random() < 0.08:  # a sloping roof
+        shapes.append(moved(part((0, 0, thick / 2), (x, z, thick)), (x / 2, 0.3, z - 0.3), pitch=rng.uniform(0.5, 1)))
     for turns, (start, length) in enumerate([((0, y, 0), x), ((0, 0, 0), y), ((x, 0, 0), x), ((x, y, 0), y)]):
         pieces = _wall(rng, length, z, thick, openings=rng.choice(3, p=[0.5, 0.35, 0.15])) + _hangings(rng, length, z)
         shapes += [moved(piece, start, turns * np.pi / 2) for piece in pieces]
@@ -108,7 +128,7 @@ def _hangings(rng: Generator, length: float, height: float) -> list[Shape]:
             pleats = [((i * fold * 0.8, rng.normal(0, fold / 4), 0)) for i in range(int(width / fold))]
             shape = moved(join(*(moved(rod((0, 0, 0.2), (0, 0, height - 0.1), fold, corner=ROUND), p) for p in pleats)))
         else:
-            shape = moved((cabinet, shelves, sculpture)[rng.integers(3)](rng), (0, 0, level))
+            shape = moved((cabinet, shelves, sculpture, heap)[rng.integers(4)](rng), (0, 0, level))
         shapes.append(moved(shape, (x, -bounds(shape)[1, 1], 0)))
     return shapes
 

@@ -77,13 +77,19 @@ class Scene:
         )
         self._arrays = parts, part_boxes, np.stack([lows, highs], axis=1), starts
 
-    def thickened(self, least: float) -> "Scene":
-        """The same scene with no part thinner than `least`."""
+    def thickened(self, sheets: float, rods: float = 0, rounding: float = 0) -> "Scene":
+        """The same scene with no sheet or rod thinner than these, and no edge sharper than `rounding`."""
         parts, _, _, starts = self._arrays
         parts = parts.copy()
-        parts[:, HALF:CORNER] = np.maximum(parts[:, HALF:CORNER], least / 2)
-        growth = np.maximum(least - parts[:, [WALL]], 0) * (parts[:, [WALL]] > 0)
+        half = parts[:, HALF:CORNER]
+        half[:] = np.maximum(
+            half, np.where(np.median(half, axis=1, keepdims=True) < rods / 2, rods, 0).clip(sheets) / 2
+        )
+        growth = np.maximum(sheets - parts[:, [WALL]], 0) * (parts[:, [WALL]] > 0)
         parts[:, [HALF, HALF + 1, CORNER, WALL]] += growth * (0.5, 0.5, 0.5, 1)
+        roundest = np.minimum(half.min(1), np.where(parts[:, WALL] > 0, parts[:, WALL] / 2, np.inf))
+        parts[:, BEVEL] = np.maximum(parts[:, BEVEL], np.minimum(rounding, roundest))
+        parts[:, CORNER] = np.maximum(parts[:, CORNER], parts[:, BEVEL])
         return Scene(np.split(parts, starts[1:-1]))
 
     def occupancy(self, points: np.ndarray, softness: float = 1e-9) -> np.ndarray:

@@ -13,7 +13,7 @@ from ..models import Batch
 from ..settings import Settings
 from .examples import make_example
 from .rooms import Room, generate_object, generate_room
-from .scanners import Scan, depth_camera, handheld, tripod
+from .scanners import Scan, depth_camera, handheld, meshed, tripod
 
 
 class DataConfig(Settings):
@@ -41,9 +41,10 @@ class DataConfig(Settings):
 def scan_something(rng: np.random.Generator, rays: int) -> tuple[Room, Scan]:
     """A random room or object, and a scan of it by a random scanner."""
     while True:
-        lone = rng.random() < 0.06
+        lone = rng.random() < 0.1
         room = generate_object(rng) if lone else generate_room(rng)
-        scanner = handheld if lone else (handheld, tripod, depth_camera)[rng.choice(3, p=[0.55, 0.27, 0.18])]
+        odds = [0.4, 0.6, 0, 0] if lone else [0.42, 0.2, 0.2, 0.18]
+        scanner = (handheld, meshed, tripod, depth_camera)[rng.choice(4, p=odds)]
         if len(room.viewpoints) >= 10 and len(scan := scanner(rng, room, rays)) > rays // 100:
             return room, scan
 
