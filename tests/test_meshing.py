@@ -3,15 +3,17 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 from skimage.measure import marching_cubes
 from torch.nn.functional import grid_sample, normalize
 from trimesh import Trimesh
 from trimesh.graph import connected_component_labels
 
 from sparse_convonet.meshing import closed_solid, extract_surface, seen_sheet
-from sparse_convonet.meshing.finishing import SURELY_SEEN, WALL
+from sparse_convonet.meshing.finishing import SEEN, WALL
+from sparse_convonet.meshing.flattening import flattened
 from sparse_convonet.models import Field
 from sparse_convonet.sparse import Grid
 
@@ -27,6 +29,10 @@ def field_of(points, *functions):
 
 def as_mesh(surface):
     return Trimesh(surface.vertices.numpy(), surface.faces.numpy(), process=False)
+
+
+def rim_length(mesh):
+    return mesh.edges_unique_length[np.bincount(mesh.edges_unique_inverse) == 1].sum()
 
 
 def on_sphere(radius):
@@ -108,8 +114,59 @@ def endless_floor():
 
 def test_the_sheet_ends_where_the_evidence_does():
     mesh = as_mesh(seen_sheet(endless_floor()))
-    assert mesh.area == pytest.approx(np.pi * (15 - SURELY_SEEN / 8) ** 2, rel=0.03)
+    assert mesh.area == pytest.approx(np.pi * (15 - SEEN / 8) ** 2, rel=0.03)
+    assert rim_length(mesh) < 1.03 * np.sqrt(4 * np.pi * mesh.area)  # as smooth as a circle
     assert mesh.face_normals[:, 2].min() > 0.99
+
+
+def round_gap(radius):
+    return lambda xyz: xyz[:, :2].norm(dim=1) - radius
+
+
+def square_gap(half):
+    return lambda xyz: xyz[:, :2].abs().amax(1) - half
+
+
+@pytest.mark.parametrize(
+    ("gap", "fill", "holes"),
+    [(square_gap(4), False, 0), (round_gap(20), False, 0), (square_gap(15), False, 1), (square_gap(15), True, 0)],
+    ids=["small gap", "under a tripod", "window", "window, filled"],
+)
+def test_which_holes_are_closed(gap, fill, holes):
+    points = torch.cartesian_prod(torch.arange(-30.0, 30), torch.arange(-30.0, 30), torch.zeros(1))
+    field = field_of(points, lambda xyz: -xyz[:, 2], lambda xyz: gap(xyz).minimum(30 - xyz.norm(dim=1)))
+    mesh = as_mesh(seen_sheet(field, fill))
+    assert mesh.euler_number == 1 - holes and mesh.is_winding_consistent and mesh.face_normals[:, 2].min() > 0.99
+    assert mesh.area == pytest.approx(np.pi * 30**2 - holes * 30**2, rel=0.04)
+
+
+def rippled(depth, seed):
+    """The surface of a depth function, with its vertices about 0.04 voxels off in waves a few voxels long."""
+    waves = 0.6 * torch.randn(3, 32, generator=torch.Generator().manual_seed(seed))
+    seeds = torch.cartesian_prod(*[torch.arange(-24.0, 25, 2)] * 3)
+    return extract_surface(logits_of(lambda xyz: depth(xyz) + 0.01 * (xyz @ waves + waves[0] * 99).sin().sum(1)), seeds)
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 2**31))
+def test_flattening_takes_the_ripple_off_a_box_and_keeps_its_relief(seed):
+    turn = torch.from_numpy(Rotation.random(random_state=seed).as_matrix()).float()
+
+    def box(xyz, half):
+        return (torch.tensor(half) - (xyz @ turn).abs()).amin(1)
+
+    def depth(xyz):  # two of its sides carry a picture that stands half a voxel proud
+        return box(xyz, (20, 20, 20)).maximum(box(xyz, (20.5, 8, 8)))
+
+    surface = rippled(depth, seed)
+    before, after = depth(surface.vertices).abs(), depth(flattened(surface).vertices).abs()
+    assert after.median() < 0.4 * before.median() and after.quantile(0.99) < 0.25
+
+
+@pytest.mark.parametrize("radius", [3, 10, 22])
+def test_flattening_leaves_a_ball_round(radius):
+    surface = extract_surface(logits_of(lambda xyz: radius - xyz.norm(dim=1)), on_sphere(radius))
+    assert (flattened(surface).vertices.norm(dim=1) - radius).abs().mean() < 0.04
 
 
 def test_a_solid_ends_a_wall_behind_the_sheet():

@@ -12,6 +12,7 @@ Device = Annotated[
 Engine = Annotated[
     Literal["native", "minkowski", "triton", "reference"], Option(help="What computes the sparse layers.")
 ]
+Fill = Annotated[bool, Option("--fill", help="Bridge wider gaps and close larger flat holes, windows too.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
 VoxelSize = Annotated[float | None, Option(help="In the scan's own units.", show_default="from the scan")]
 Watertight = Annotated[bool, Option("--watertight", help="A closed solid instead of the sheet that was seen.")]

@@ -40,6 +40,7 @@ def reconstruct(
     engine: options.Engine = "native",
     device: options.Device = None,
     watertight: options.Watertight = False,
+    fill: options.Fill = False,
     max_memory: MaxMemory = None,
     merge: Annotated[bool, Option("--merge", help="The scans are registered parts of one scene.")] = False,
     up: Annotated[Up | None, Option(help="The scan's up axis.", show_default="from the scan")] = None,
@@ -92,7 +93,7 @@ def reconstruct(
             log.info(f"encoding {len(cloud):,} points")
             field = encode_scan(cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up)
             log.info("meshing")
-            mesh = mesh_field(field, cloud, up=up, watertight=watertight, faces=faces, confidence=confidence)
+            mesh = mesh_field(field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
         if beside or show or path.suffix.lower() == ".glb":
             mesh.metadata["up"] = up_of(mesh, cloud.points)
         log.info("writing")

@@ -40,6 +40,7 @@ def reconstruct_scannet(
     engine: options.Engine = "native",
     device: options.Device = None,
     watertight: options.Watertight = False,
+    fill: options.Fill = False,
     max_memory: MaxMemory = None,
     as_json: options.Json = False,
 ) -> None:
@@ -47,7 +48,7 @@ def reconstruct_scannet(
     from .. import scannet
 
     model = {"checkpoint": checkpoint, "engine": engine, "device": device, "max_memory": max_memory}
-    mesh = {"voxel_size": voxel_size, "watertight": watertight, "threshold": threshold}
+    mesh = {"voxel_size": voxel_size, "watertight": watertight, "fill": fill, "threshold": threshold}
     scan = {"align": align, "points": points, "noise": noise, "seed": seed}
     scan["normals"] = not (points or noise) if normals is None else normals
     recipe = scannet.Recipe.parse(model | mesh | scan, "options")

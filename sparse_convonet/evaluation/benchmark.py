@@ -13,8 +13,8 @@ from ..data import cube_examples as examples
 from ..data.cube_scenes import HALF
 from ..data.cube_stream import check_suits
 from ..io import Cloud
+from ..meshing import whole_surface
 from ..models import Model
-from ..reconstruction.whole import whole_surface
 from .meter import metered
 from .metrics import METRES, Protocol, surface_metrics
 from .overlap import iou

@@ -1,31 +1,17 @@
 """Multiresolution isosurface extraction (MISE) on sparse cells, so that memory follows the surface."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
 from ..sparse import keys
 from .cubes import EDGES, FACES, triangle_table
-from .lattice import OCCUPIED, SEEN, XYZ, KeyedRows, Lattice, Logits
+from .lattice import OCCUPIED, SEEN, XYZ, KeyedRows, Lattice, Logits, where
+from .surface import Surface
 
 UNSEEN = -2.0  # a logit: the surface is not followed out of a cell whose corners are all below it
 TOLERANCE = 0.01  # a logit: how far from zero a vertex may stay
 MAX_ROOT_STEPS = 12
 MARGIN = 2e-3  # of an edge, kept between a vertex and its ends so that no two vertices coincide
-
-
-@dataclass(frozen=True)
-class Surface:
-    vertices: Tensor  # (V, 3) in voxel units
-    faces: Tensor  # (F, 3), anticlockwise from the air
-    seen: Tensor  # (V,) logits
-
-    def select(self, keep: Tensor) -> "Surface":
-        """The faces in an (F,) mask, and the vertices that they use."""
-        faces = self.faces[keep]
-        used = torch.zeros_like(self.seen, dtype=torch.bool).index_fill_(0, faces.flatten(), True)
-        return Surface(self.vertices[used], (used.cumsum(0) - 1)[faces], self.seen[used])
 
 
 def extract_surface(
@@ -69,7 +55,7 @@ def _follow(lattice: Lattice, cells: Tensor, whole: bool) -> tuple[Tensor, Tenso
         visited.add(cells, rows[unvisited])
         corners = lattice.corners(cells)
         cases = _cases(corners)
-        crossed = _is_mixed(cases, 255) & (whole | (corners[..., SEEN].amax(1) > UNSEEN))
+        crossed = where(_is_mixed(cases, 255) & (whole | (corners[..., SEEN].amax(1) > UNSEEN)))
         cells, cases = cells[crossed], cases[crossed]
         found.append(torch.stack([cells, cases]))
         cells = (cells[:, None] + steps)[_is_mixed(cases[:, None], masks)]
@@ -106,6 +92,8 @@ def _find_roots(logits: Logits, first: Tensor, second: Tensor) -> tuple[Tensor, 
         value, seen[rows] = logits(xyz).T
         crossed = (value > 0) != (value_b > 0)
         state = torch.stack([b.where(crossed, a), value_b.where(crossed, value_a / 2), t, value])
-        unsettled = (value.abs() > TOLERANCE) & (t != b)
+        unsettled = where((value.abs() > TOLERANCE) & (t != b))
         rows, (a, value_a, b, value_b) = rows[unsettled], state[:, unsettled]
+        if not len(rows):
+            break
     return vertices, seen

@@ -12,6 +12,11 @@ OCCUPIED, SEEN, XYZ = 0, 1, slice(2, 5)  # the columns of a sample: two logits a
 DOUBT = -3.0  # air with a logit above this may be beside a part too thin for the lattice
 
 
+def where(mask: Tensor) -> Tensor:
+    """The indices that an (N,) mask selects. Each use of a mask would find them again, and wait for a GPU to do so."""
+    return mask.nonzero()[:, 0]
+
+
 class KeyedRows:
     """A growing map from keys to rows. It keeps a few sorted runs, so that adding a little costs little."""
 
@@ -25,8 +30,8 @@ class KeyedRows:
         missing = torch.arange(len(wanted), device=wanted.device)
         for run_keys, run_rows in self.runs:
             found = keys.find(run_keys, wanted[missing])
-            present = found >= 0
-            rows[missing[present]], missing = run_rows[found[present]], missing[~present]
+            present = where(found >= 0)
+            rows[missing[present]], missing = run_rows[found[present]], missing[found < 0]
         return rows, missing
 
     def add(self, new_keys: Tensor, rows: Tensor) -> None:
@@ -66,11 +71,13 @@ class Lattice:
         samples = torch.cat([self.logits(xyz), xyz], dim=1)
         rows, best = torch.arange(len(xyz), device=xyz.device), samples
         for depth in range(self.refinements):
-            doubtful = (best[:, OCCUPIED] <= 0) & (best[:, OCCUPIED] > DOUBT / 2**depth)
+            doubtful = where((best[:, OCCUPIED] <= 0) & (best[:, OCCUPIED] > DOUBT / 2**depth))
             rows = rows[doubtful]
-            octants = best[doubtful, None, XYZ] + (keys.CORNERS.to(xyz.device) - 0.5) / 2 ** (depth + 1)
+            octants = best[doubtful, None, XYZ] + (keys.CORNERS.to(xyz.device, non_blocking=True) - 0.5) / 2 ** (
+                depth + 1
+            )
             finer = torch.cat([self.logits(octants.flatten(0, 1)).view(-1, 8, 2), octants], dim=2)
             best = finer[torch.arange(len(rows), device=xyz.device), finer[..., OCCUPIED].argmax(1)]
-            solid = best[:, OCCUPIED] > 0
+            solid = where(best[:, OCCUPIED] > 0)
             samples[rows[solid]] = best[solid]
         return samples

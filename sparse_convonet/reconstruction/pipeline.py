@@ -9,11 +9,10 @@ from trimesh.visual import ColorVisuals
 
 from ..errors import InputError
 from ..io import Cloud, Up
-from ..meshing import closed_solid, seen_sheet
+from ..meshing import closed_solid, seen_sheet, whole_surface
 from ..models import Field, Model
 from .encoding import encode_scan
 from .simplification import simplify
-from .whole import whole_surface
 
 
 def reconstruct(
@@ -24,6 +23,7 @@ def reconstruct(
     max_memory: int | None = None,
     up: Up | None = None,
     watertight: bool = False,
+    fill: bool = False,
     faces: int | None = None,
     confidence: bool = False,
 ) -> Trimesh:
@@ -35,11 +35,12 @@ def reconstruct(
         max_memory: in bytes; by default, what the machine has free.
         up: the scan's up axis, for the models that need it; by default, what the scan shows.
         watertight: a closed solid, instead of the one sheet that the scanner saw.
+        fill: bridge wider gaps and close larger flat holes, windows too.
         faces: the most faces that the mesh may have.
         confidence: give each vertex the probability that it was seen, as `vertex_attributes["confidence"]`.
     """
     field = encode_scan(scan, model, voxel_size=voxel_size, max_memory=max_memory, up=up)
-    return mesh_field(field, scan, up=up, watertight=watertight, faces=faces, confidence=confidence)
+    return mesh_field(field, scan, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
 
 
 def mesh_field(
@@ -48,14 +49,15 @@ def mesh_field(
     *,
     up: Up | None = None,
     watertight: bool = False,
+    fill: bool = False,
     faces: int | None = None,
     confidence: bool = False,
 ) -> Trimesh:
     """The second half of `reconstruct`, for those who want the field too."""
     if confidence and field.bounds is not None:
         raise InputError("the paper's models do not say what was seen, so they give no confidence")
-    extract = whole_surface if field.bounds is not None else closed_solid if watertight else seen_sheet
-    surface = extract(field)
+    extract = closed_solid if watertight else seen_sheet
+    surface = extract(field, fill) if field.bounds is None else whole_surface(field)
     if not len(surface.faces):
         raise InputError(f"found no surface at a voxel size of {field.grid.voxel_size:.3g}")
     if faces is not None:

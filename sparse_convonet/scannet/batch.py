@@ -84,7 +84,9 @@ def _process(scene: Scene, mesh_path: Path, picture_path: Path, model: Model, re
         log.info("reading")
         cloud = load_scan(scene, recipe, alignment)
         log.info(f"reconstructing from {len(cloud):,} points")
-        mesh = reconstruct(cloud, model, **recipe.model_dump(include={"voxel_size", "max_memory", "watertight"}))
+        mesh = reconstruct(
+            cloud, model, **recipe.model_dump(include={"voxel_size", "max_memory", "watertight", "fill"})
+        )
         write_mesh(mesh, mesh_path)
     log.info("drawing")
     preview.write_picture(preview.render(mesh), picture_path)

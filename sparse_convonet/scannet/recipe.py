@@ -15,6 +15,7 @@ class Recipe(Settings):
     voxel_size: PositiveFloat | None = None
     max_memory: PositiveInt | None = None
     watertight: bool = False
+    fill: bool = False
     align: bool = False  # apply ScanNet's axisAlignment
     points: PositiveInt | None = None  # draw this many
     noise: NonNegativeFloat = 0  # the deviation of what is added to each coordinate

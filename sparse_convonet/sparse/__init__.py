@@ -3,6 +3,7 @@
 from .devices import choose_device
 from .engine import Engine, EngineName, load_engine
 from .grid import Grid, Points
+from .groups import components, sum_by
 from .layers import Conv, Residual
 from .tensor import SparseTensor, average, interpolate
 from .voxels import Voxels, voxelize
@@ -18,7 +19,9 @@ __all__ = [
     "Voxels",
     "average",
     "choose_device",
+    "components",
     "interpolate",
     "load_engine",
+    "sum_by",
     "voxelize",
 ]

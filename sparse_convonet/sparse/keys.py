@@ -62,3 +62,10 @@ def find(keys: Tensor, wanted: Tensor) -> Tensor:
         return torch.full_like(wanted, -1)
     rows = torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)
     return rows.masked_fill_(keys[rows] != wanted, -1)
+
+
+def adjacent(keys: Tensor) -> Tensor:
+    """(2, L) rows of all pairs among sorted (N,) keys that touch, both ways round, and each with itself."""
+    around = find(keys, spread(keys, AROUND))
+    offsets, rows = torch.nonzero(around >= 0, as_tuple=True)
+    return torch.stack([rows, around[offsets, rows]])

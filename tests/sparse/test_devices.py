@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from sparse_convonet import InputError, load_model
 from sparse_convonet.cli import options
-from sparse_convonet.meshing import extract_surface, seen_sheet
+from sparse_convonet.meshing import seen_sheet
 from sparse_convonet.models import prepare
 from sparse_convonet.sparse import (
     EngineName,
@@ -93,8 +93,7 @@ def test_a_scan_becomes_the_same_mesh_without_leaving_the_device(room):
     model = load_model(device="cpu")
     with pretend_gpu() as gpu:
         field = model.to(DEVICE).encode_prepared(scan)
-        assert extract_surface(field.logits, field.points[:20], refinements=0).vertices.device == DEVICE
-        assert gpu.numbers_fetched < 100
         surface = seen_sheet(field)
+        assert surface.vertices.device == DEVICE and gpu.numbers_fetched < 200
         assert_close(surface.vertices.cpu().mean(0), expected.vertices.mean(0), atol=0.05, rtol=0)
         assert len(surface.faces) == pytest.approx(len(expected.faces), rel=0.01) and len(surface.faces) > 500

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from ..meshing import Surface, extract_surface
 from ..models import Field
+from .extraction import extract_surface
+from .surface import Surface
 
 STRIDE = 4  # voxels between the samples of the first search
 
