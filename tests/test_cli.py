@@ -155,7 +155,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, command, message):
 def test_the_viewer_is_checked_before_the_work(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "open3d", None)
     status, _, errors = run("reconstruct", "scan.ply", "--show")
-    assert status == 1 and "sparse-convonet[open3d]" in errors and not Path("out").exists()
+    assert status == 1 and "pip install open3d" in errors and not Path("out").exists()
 
 
 def test_info_needs_no_torch(run):

@@ -20,7 +20,7 @@ class Poisson(Settings):
         try:
             import open3d
         except ImportError as error:
-            raise InputError(f"Poisson needs Open3D ({error}): pip install 'sparse-convonet[open3d]'") from None
+            raise InputError(f"Poisson needs Open3D ({error}): pip install open3d") from None
         as_vectors = open3d.utility.Vector3dVector
         oriented = open3d.geometry.PointCloud(as_vectors(np.array(cloud.points, float)))
         oriented.normals = as_vectors(np.array(cloud.normals, float))

@@ -16,7 +16,7 @@ from ..io.write import vertex_colours
 def check_viewer() -> None:
     """Open3D is not imported yet: its copy of TBB would make numba warn."""
     if not find_spec("open3d"):
-        raise InputError("the viewer needs Open3D: pip install 'sparse-convonet[open3d]'")
+        raise InputError("the viewer needs Open3D: pip install open3d")
     if sys.platform == "linux" and not os.environ.get("WAYLAND_DISPLAY") and not _x11_answers():
         raise InputError("there is no display to show a mesh on; --preview needs none")
 
