@@ -23,7 +23,7 @@ import sparse_convonet as scn
 from sparse_convonet import training
 from sparse_convonet.data import DataConfig, Stream
 from sparse_convonet.meshing import seen_sheet
-from sparse_convonet.models import ModelConfig, SparseConvONet, prepare
+from sparse_convonet.models import SparseConfig, SparseConvONet, prepare
 from sparse_convonet.sparse import Points, SparseTensor, choose_device, load_engine, voxelize
 from sparse_convonet.training import feed
 
@@ -62,7 +62,7 @@ def whole_model(name):
 
     def results(engine, device):
         torch.manual_seed(0)
-        model = SparseConvONet(ModelConfig(**SMALL_MODEL if TINY else {}), engine).to(device)
+        model = SparseConvONet(SparseConfig(**SMALL_MODEL if TINY else {}), engine).to(device)
         losses = torch.stack(list(model.losses(batch.to(device), guided=True).values()))
         return losses, torch.cat([grad.flatten() for grad in torch.autograd.grad(losses.sum(), [*model.parameters()])])
 

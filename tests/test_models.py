@@ -5,24 +5,26 @@ import json
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import save_file
+from scipy.spatial.transform import Rotation
 from torch.testing import assert_close
 
 from sparse_convonet import InputError, load_model
 from sparse_convonet.data import DataConfig, Stream
-from sparse_convonet.models import Checkpoint, ModelConfig, SparseConvONet, prepare
+from sparse_convonet.models import Checkpoint, SparseConfig, SparseConvONet, prepare
 from sparse_convonet.models.checkpoint import HEADER, SHIPPED
-from sparse_convonet.models.scale import measure
-from sparse_convonet.sparse import Points
+from sparse_convonet.models.sparse.agreement import agreed
+from sparse_convonet.models.survey import Survey
+from sparse_convonet.sparse import Points, SparseTensor, average, reference, voxelize
 
 SMALL = {"width": 8, "volume": (8, 12, 16), "planes": (4, 8), "compass": (8, 8)}
 
 
 def small_model(engine="native", **changes):
     torch.manual_seed(0)
-    return SparseConvONet(ModelConfig(**SMALL | changes), engine)
+    return SparseConvONet(SparseConfig(**SMALL | changes), engine)
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +92,7 @@ def test_the_shipped_weights_are_small_and_use_volume_and_planes():
         (lambda path: torch.save({"model": {}}, path), "not a sparse-convonet checkpoint"),
         (lambda path: save_file({"x": torch.ones(1)}, path), "not a sparse-convonet checkpoint"),
         (lambda path: save_file({}, path, {HEADER: json.dumps({"version": 99})}), "format 99: upgrade"),
-        (lambda path: Checkpoint(ModelConfig(), small_model().state_dict()).write(path), "do not fit"),
+        (lambda path: Checkpoint(SparseConfig(), small_model().state_dict()).write(path), "do not fit"),
     ],
 )
 def test_a_bad_checkpoint_is_named(tmp_path, write, message):
@@ -103,7 +105,8 @@ def test_a_bad_checkpoint_is_named(tmp_path, write, message):
 def test_spacing_and_noise_of_a_plane_are_measured(seed, spacing, noise_in_spacings):
     rng, noise = np.random.default_rng(seed), noise_in_spacings * spacing
     points = np.column_stack([rng.uniform(0, 450 * spacing, (450**2, 2)), rng.normal(0, noise, 450**2)])
-    assert measure(points) == pytest.approx((spacing, noise), rel=0.25, abs=1e-6 * spacing)
+    survey = Survey.of(points)
+    assert (survey.spacing, survey.noise) == pytest.approx((spacing, noise), rel=0.25, abs=1e-6 * spacing)
 
 
 def test_order_duplicates_and_nan_rows_change_nothing(room):
@@ -112,6 +115,30 @@ def test_order_duplicates_and_nan_rows_change_nothing(room):
     )
     clean, tidied = prepare(room.points), prepare(messy)
     assert clean.grid.voxel_size == tidied.grid.voxel_size and torch.equal(clean.points, tidied.points)
+
+
+def test_neither_place_nor_units_change_what_the_network_reads(room):
+    here, there = prepare(room.points), prepare(3.28084 * room.points + (665171, 5648340, 233))
+    assert_close(there.points.sort(0).values, here.points.sort(0).values, atol=0.01, rtol=0)
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 2**31))
+def test_the_grid_runs_along_the_walls_of_a_room_in_any_pose(room, seed):
+    turn = Rotation.random(random_state=seed)
+    axes = turn.inv().as_matrix() @ prepare(turn.apply(room.points[:40_000])).grid.axes.numpy()
+    assert np.abs(axes).max(0).min() > np.cos(np.radians(1)) and axes[2, 2] > 0.99 and np.linalg.det(axes) > 0
+
+
+def test_a_wall_outvotes_a_flipped_patch_and_its_other_side_stays_out_of_it():
+    across = 60 * torch.rand(40_000, 2, generator=torch.Generator().manual_seed(0))
+    xyz = torch.cat([torch.nn.functional.pad(across, (0, 1), value=height) for height in (1, -2)])
+    cells, rows = voxelize(Points.of(xyz), reference, (6, 6, 6))
+    centres = average(xyz, rows, len(cells))
+    truth = centres.sign() * torch.tensor([0, 0, 1])
+    flipped = (centres - torch.tensor([30, 30, 1])).norm(dim=1, keepdim=True) < 15
+    guesses = agreed(SparseTensor(cells, truth * (1 - 2 * flipped)), xyz, rows)
+    assert flipped.sum() > 20 and (guesses * truth).sum(1).min() > 0.5
 
 
 def test_every_point_of_a_regular_grid_is_kept():
@@ -124,7 +151,9 @@ def test_the_origin_is_the_sensor_only_if_the_points_bear_it_out(room):
     rays /= np.linalg.norm(rays, axis=1, keepdims=True)
     single = rays * room.scene.cast(eye, rays)[0][:, None]
     scan = prepare(single)
-    assert_close(scan.directions, -torch.nn.functional.normalize(scan.grid.to_world(scan.points)).float())
+    assert_close(
+        scan.directions, -torch.nn.functional.normalize(scan.grid.to_world(scan.points) @ scan.grid.axes).float()
+    )
     for other in (single + 4, room.points, room.points - eye, rays, rays * (3, 1, 1)):
         assert not prepare(other).directions.any()
 

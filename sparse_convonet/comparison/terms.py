@@ -11,7 +11,7 @@ from ..data import StoredScenes
 from ..errors import InputError
 from ..evaluation.methods import read_method
 from ..evaluation.poisson import Poisson
-from ..models import ModelConfig
+from ..models import SparseConfig
 from ..training import Config
 from ..training.run import BEST, LAST
 
@@ -48,7 +48,7 @@ def admit(names: Sequence[str], terms: Terms, train_data: Path) -> dict[str, Ent
         if (key := _key(name)) in (*entrants, "data"):
             raise InputError(f"{name} would be called '{key}', which is taken: rename it")
         if isinstance(entrant, Poisson) and not find_spec("open3d"):
-            logging.getLogger(__name__).warning(f"{key} is left out: pip install 'sparse-convonet[open3d]'")
+            logging.getLogger(__name__).warning(f"{key} is left out: pip install open3d")
         else:
             entrants[key] = entrant
     if not entrants:
@@ -57,7 +57,7 @@ def admit(names: Sequence[str], terms: Terms, train_data: Path) -> dict[str, Ent
 
 
 def _in_cube(config: Config, terms: Terms) -> list[str]:
-    if type(config.model) is not ModelConfig or config.training.start_from:
+    if type(config.model) is not SparseConfig or config.training.start_from:
         return []
     are_rooms = not terms.train_data or StoredScenes(terms.train_data, "train").are_rooms
     return [*IN_CUBE, f"model.frame={'room' if are_rooms else 'object'}"]

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from ..errors import InputError
 from ..io import Cloud
-from ..models import Batch, DenseBatch, ModelConfig
+from ..models import Batch, DenseBatch, SparseConfig
 from . import cube_examples as examples
 from .cube_scenes import CubeScene, Preset, Recipe
 from .datasets import SPLITS, GeneratedScenes, Split, StoredScenes
@@ -31,7 +31,7 @@ class CubeStream:
         check_suits(model, self.scenes.are_rooms, config.source)
 
     def batches(self, numbers: range) -> list[Any]:
-        size, join = self.config.batch_size, Batch.join if isinstance(self.model, ModelConfig) else DenseBatch.join
+        size, join = self.config.batch_size, Batch.join if isinstance(self.model, SparseConfig) else DenseBatch.join
         return [join([self._example(number * size + slot) for slot in range(size)]) for number in numbers]
 
     def trials(self, count: int) -> list[examples.Trial]:
@@ -41,7 +41,7 @@ class CubeStream:
 
     def _example(self, number: int) -> Any:
         config, shown = self.config, self._observed(number)
-        if isinstance(self.model, ModelConfig):
+        if isinstance(self.model, SparseConfig):
             return examples.sparse_example(*shown, self.model, config.queries, config.near, config.crop_voxels)
         return examples.dense_example(*shown, self.model, config.queries, config.near)
 

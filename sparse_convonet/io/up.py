@@ -20,8 +20,11 @@ MAX_BULGE = 0.25  # of a room with thick walls
 SAMPLE, NEIGHBOURS = 30_000, 12
 
 
-def find_up(points: ArrayLike) -> Up:
-    """The axis that points up in (N, 3) points of a room, or "z" if they show none."""
+def find_up(points: ArrayLike, habits: bool = True) -> Up:
+    """The axis that points up in (N, 3) points of a room, or "z" if they show none.
+
+    Without `habits`, the axes that scanners usually write are no likelier than the others.
+    """
     points = np.asarray(points, float)
     points = points[np.random.default_rng(0).choice(len(points), min(len(points), SAMPLE), replace=False)]
     points = points[bulk(points)]
@@ -30,7 +33,8 @@ def find_up(points: ArrayLike) -> Up:
     if len(points) < 10 * NEIGHBOURS:
         return "z"
     normals = _normals(points)
-    odds = {up: HABITS[up] + _evidence(points, normals, up, floorless.get(up, -np.inf)) for up in HABITS}
+    priors = {up: (HABITS[up], floorless.get(up, -np.inf)) if habits else (0, -5) for up in UPS}
+    odds = {up: habit + _evidence(points, normals, up, no_floor) for up, (habit, no_floor) in priors.items()}
     return max(HABITS, key=odds.__getitem__)
 
 

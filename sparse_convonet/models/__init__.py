@@ -7,7 +7,7 @@ from .dense import ConvONet, CubeModel, SlidingWindows
 from .field import Field
 from .model import AnyConfig, Model, build_model
 from .preparation import PreparedScan, prepare
-from .sparse import ModelConfig, SparseConvONet
+from .sparse import SparseConfig, SparseConvONet
 
 __all__ = [
     "AnyConfig",
@@ -18,11 +18,11 @@ __all__ = [
     "DenseBatch",
     "Field",
     "Model",
-    "ModelConfig",
     "ONet",
     "PointConv",
     "PreparedScan",
     "SlidingWindows",
+    "SparseConfig",
     "SparseConvONet",
     "build_model",
     "load_model",

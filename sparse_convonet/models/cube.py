@@ -14,7 +14,7 @@ from ..settings import Settings
 from ..sparse import Grid
 from .field import Field
 from .model import Input
-from .preparation import _as_rows as as_rows
+from .preparation import as_rows
 
 LATTICE = 128  # cells along a side of the mesher's lattice, as in the paper
 REACH, LEAST_SPAN = 0.75, 0.05  # a cloud that reaches farther or spans less was not made for the cube

@@ -1,6 +1,6 @@
 """From the world's coordinates to voxel units, in which everything else works."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import torch
@@ -20,15 +20,16 @@ class Grid:
 
     origin: Tensor  # (3,) float64
     voxel_size: float
+    axes: Tensor = field(default_factory=lambda: torch.eye(3).double())  # (3, 3) a rotation: the grid's axes as columns
 
     def to_voxels(self, points: Tensor) -> Tensor:
-        return ((points.double() - self.origin) / self.voxel_size).float()
+        return ((points.double() - self.origin) @ self.axes / self.voxel_size).float()
 
     def to_world(self, points: Tensor) -> Tensor:
-        return points.double() * self.voxel_size + self.origin
+        return points.double() @ self.axes.T * self.voxel_size + self.origin
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(self.origin.to(device), self.voxel_size)
+        return type(self)(self.origin.to(device), self.voxel_size, self.axes.to(device))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from ..data import DataConfig
-from ..models import AnyConfig, ModelConfig
+from ..models import AnyConfig, SparseConfig
 from ..settings import Settings
 from ..sparse import EngineName
 
@@ -37,7 +37,7 @@ class TrainingConfig(Settings):
 class Config(Settings):
     seed: int = Field(default=0, ge=0, lt=2**63)
     engine: EngineName = "native"
-    model: AnyConfig = ModelConfig()
+    model: AnyConfig = SparseConfig()
     data: DataConfig = DataConfig()
     training: TrainingConfig = TrainingConfig()
 

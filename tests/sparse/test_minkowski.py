@@ -10,7 +10,7 @@ import trimesh
 
 from sparse_convonet import load_model
 from sparse_convonet.data import DataConfig, Stream
-from sparse_convonet.models import ModelConfig, SparseConvONet
+from sparse_convonet.models import SparseConfig, SparseConvONet
 from sparse_convonet.sparse import Points, SparseTensor, voxelize
 
 ROOT = Path(__file__).parents[2]
@@ -35,7 +35,7 @@ def test_the_whole_model_agrees_on_its_outputs_and_every_gradient(calls):
     results = []
     for name in ("minkowski", "native"):
         torch.manual_seed(0)
-        model = SparseConvONet(ModelConfig(width=8, volume=(8, 12, 16), planes=(4, 8), compass=(8, 8)), name)
+        model = SparseConvONet(SparseConfig(width=8, volume=(8, 12, 16), planes=(4, 8), compass=(8, 8)), name)
         losses = list(model.losses(batch, guided=True).values())
         results.append([*losses, *torch.autograd.grad(sum(losses), list(model.parameters()))])
     for found, expected in zip(*results, strict=True):
@@ -49,7 +49,7 @@ def test_levels_share_one_manager_and_each_is_inserted_once(engine, monkeypatch)
     insert = manager.insert_and_map
     monkeypatch.setattr(manager, "insert_and_map", lambda self, *args: inserted.append(self) or insert(self, *args))
     voxels = voxelize(Points.of(20 * torch.randn(500, 3)), engine)[0]
-    unet = SparseConvONet(ModelConfig(volume=(4, 4, 4))).volume.unet
+    unet = SparseConvONet(SparseConfig(volume=(4, 4, 4))).volume.unet
     unet(SparseTensor(voxels, torch.randn(len(voxels), 4)))[0].features.sum().backward()
     assert len(inserted) == 3 and len(set(inserted)) == 1
 

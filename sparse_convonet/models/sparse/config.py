@@ -10,7 +10,7 @@ Width = Annotated[int, Field(gt=0, le=1024)]
 Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]  # a U-Net's channels, finest level first
 
 
-class ModelConfig(Settings):
+class SparseConfig(Settings):
     kind: str = "sparse"
     width: Width = 32  # of the features that queries read, and of the decoder
     volume: Widths | None = (32, 64, 64, 64, 64)  # None leaves the sparse volume out

@@ -12,11 +12,11 @@ from ..batch import Batch
 from ..cube import CubeConfig, cube_field, points_in_cube
 from ..field import Field
 from ..preparation import PreparedScan
-from .config import ModelConfig
+from .config import SparseConfig
 from .network import SparseConvONet
 
 
-class SparseCubeConfig(ModelConfig, CubeConfig):
+class SparseCubeConfig(SparseConfig, CubeConfig):
     kind: str = "sparse_cube"
     input: Literal["points", "partial"] = "points"
     resolution: int = pydantic.Field(default=64, gt=0, le=1024)  # voxels across the unit cube

@@ -11,7 +11,7 @@ from ..field import Field
 from ..model import Model
 from ..preparation import PreparedScan, prepare
 from .compass import Compass
-from .config import ModelConfig
+from .config import SparseConfig
 from .planes import Planes
 from .pointnet import PointNet
 from .volume import Growth, Volume
@@ -20,9 +20,9 @@ SHARPNESS = 4.0  # logits climb by about eight across a voxel, which features of
 
 
 class SparseConvONet(Model):
-    Config = ModelConfig
+    Config = SparseConfig
 
-    def __init__(self, config: ModelConfig, engine: EngineName = "native") -> None:
+    def __init__(self, config: SparseConfig, engine: EngineName = "native") -> None:
         super().__init__(config, engine)
         width, channels = config.width, config.volume[0] if config.volume else config.width
         self.compass = Compass(config.compass, config.compass_cell)
@@ -64,7 +64,7 @@ class SparseConvONet(Model):
     def encode_prepared(self, scan: PreparedScan) -> Field:
         points, directions = Points.of(scan.points.to(self.device)), scan.directions.to(self.device)
         all_known = directions.any(1).all()
-        guesses = torch.zeros_like(directions) if all_known else self.compass(points, self.engine)
+        guesses = torch.zeros_like(directions) if all_known else self.compass.agreed(points, self.engine)
         volumes, _ = self(points, directions, guesses)
 
         def decode(xyz: Tensor) -> Tensor:
@@ -75,7 +75,7 @@ class SparseConvONet(Model):
 
     def losses(self, batch: Batch, guided: bool = False) -> dict[str, Tensor]:
         """The terms to minimise. While `guided`, the band follows the true surface instead of its own predictions."""
-        guesses, focus = self.compass(batch.points, self.engine), batch.focus
+        guesses, focus = self.compass(batch.points, self.engine), batch.focus.nonzero()[:, 0]
         guide = batch.surface if guided else None
         volumes, growth = self(batch.points[focus], batch.directions[focus], guesses.detach()[focus], guide)
         logits = self.decode(volumes, batch.queries)

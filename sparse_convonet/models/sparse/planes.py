@@ -31,15 +31,16 @@ class Planes(nn.Module):
         cubes, rows = voxelize(centres, engine, (self.pixel * RESOLUTION,) * 3)
         filled = torch.bincount(rows) >= MIN_VOXELS
         cubes = Voxels(cubes.keys[filled], cubes.cell, engine)
-        centres, features = centres[filled[rows]], self.embed(x.features)[filled[rows]]
+        kept = filled[rows].nonzero()[:, 0]
+        centres, features = centres[kept], self.embed(x.features).index_select(0, kept)
 
         planes, orders, images = [], [], []
         for axis in range(3):
-            shape = torch.tensor([1 if a == axis else RESOLUTION for a in range(3)], device=features.device)
-            cell = self.pixel * RESOLUTION // shape
+            shape = [1 if a == axis else RESOLUTION for a in range(3)]
+            cell = tuple(self.pixel * RESOLUTION // count for count in shape)
             ordered, order = _pixel_keys(cubes, shape).sort()
-            pixels = Voxels(ordered, tuple(cell.tolist()), engine)
-            rows = pixels.find(keys.pack((centres.xyz / cell).floor().long(), centres.batch))
+            pixels = Voxels(ordered, cell, engine)
+            rows = pixels.find(keys.pack(centres.in_cells(cell).floor().long(), centres.batch))
             planes.append(pixels)
             orders.append(order)
             images.append(average(features, order[rows], len(pixels)))
@@ -49,11 +50,11 @@ class Planes(nn.Module):
         return [SparseTensor(p, out.index_select(0, o)) for p, o, out in zip(planes, orders, outputs, strict=True)]
 
 
-def _pixel_keys(cubes: Voxels, shape: Tensor) -> Tensor:
+def _pixel_keys(cubes: Voxels, shape: list[int]) -> Tensor:
     """The (len(cubes) * RESOLUTION**2,) keys of one plane's pixels, image after image."""
     coords, batch = keys.unpack(cubes.keys)
-    within = torch.cartesian_prod(*(torch.arange(count, device=shape.device) for count in shape.tolist()))
-    return (keys.pack(coords * shape, batch)[:, None] + keys.shift(within)).flatten()
+    within = torch.cartesian_prod(*(torch.arange(count, device=coords.device) for count in shape))
+    return (keys.pack(coords * (within[-1] + 1), batch)[:, None] + keys.shift(within)).flatten()
 
 
 class UNet2d(nn.Module):
