@@ -65,5 +65,5 @@ def bounded_field(
             occupied = logits((xyz.double() * cell).float()) if len(xyz) else xyz[:, 0]
             return torch.stack([occupied, torch.full_like(occupied, SEEN)], dim=1)
 
-    grid = Grid(torch.zeros(3, dtype=torch.float64, device=points.device), cell)
+    grid = Grid(torch.zeros(3, dtype=torch.float64), cell).to(points.device)
     return Field(grid, points / cell, decode, bounds / cell, math.log(threshold / (1 - threshold)))

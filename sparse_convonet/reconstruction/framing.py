@@ -1,12 +1,10 @@
 """Moving a scan into the frame that a model expects, and its field back."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
-from torch import Tensor
 
 from ..errors import InputError
 from ..io import Up, find_up, upright
@@ -32,16 +30,10 @@ class Placement:
 
     def to_scan(self, field: Field) -> Field:
         """The same solid in the scan's coordinates, with its surface at even odds."""
-        assert field.bounds is not None
-        turn = field.points.new_tensor(self.turn)
-        origin = self.origin + self.scale * field.grid.origin.cpu().numpy() @ self.turn.T
-        grid = Grid(torch.from_numpy(origin).to(turn.device), self.scale * field.grid.voxel_size)
-        corners = turn.new_tensor(list(product(*field.bounds.T.tolist()))) @ turn.T
-
-        def decode(xyz: Tensor) -> Tensor:
-            return field.solidity(xyz @ turn)
-
-        return Field(grid, field.points @ turn.T, decode, torch.stack([corners.amin(0), corners.amax(0)]))
+        inner, turn = field.grid.to(torch.device("cpu")), torch.from_numpy(self.turn)
+        origin = torch.from_numpy(self.origin) + self.scale * turn @ inner.origin
+        grid = Grid(origin, self.scale * inner.voxel_size, turn @ inner.axes)
+        return Field(grid.to(field.points.device), field.points, field.solidity, field.bounds)
 
 
 def place(points: np.ndarray, frame: Frame, up: Up | None) -> Placement:

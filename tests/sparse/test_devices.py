@@ -9,10 +9,10 @@ import torch
 from pretend_gpu import DEVICE, pretend_gpu
 from torch.testing import assert_close
 
-from sparse_convonet import InputError, load_model
+from sparse_convonet import InputError, load_model, reconstruct
 from sparse_convonet.cli import options
 from sparse_convonet.meshing import seen_sheet
-from sparse_convonet.models import prepare
+from sparse_convonet.models import build_model, cube, prepare
 from sparse_convonet.sparse import (
     EngineName,
     Points,
@@ -24,6 +24,7 @@ from sparse_convonet.sparse import (
     reference,
     voxelize,
 )
+from sparse_convonet.training import Config
 
 MINKOWSKI = "sparse_convonet.sparse.minkowski.engine"
 
@@ -97,3 +98,15 @@ def test_a_scan_becomes_the_same_mesh_without_leaving_the_device(room):
         assert surface.vertices.device == DEVICE and gpu.numbers_fetched < 200
         assert_close(surface.vertices.cpu().mean(0), expected.vertices.mean(0), atol=0.05, rtol=0)
         assert len(surface.faces) == pytest.approx(len(expected.faces), rel=0.01) and len(surface.faces) > 500
+
+
+@pytest.mark.parametrize("name", ["dense_combined", "dense_windows"])
+def test_the_papers_models_reconstruct_on_the_device(room, monkeypatch, name):
+    monkeypatch.setattr(cube, "LATTICE", 16)
+    small = [f"model.{grid}={{resolution: 8, levels: 2, channels: 8}}" for grid in ("planes", "volume")]
+    windows = ["model.window=8", "model.voxel_size=0.3"] if name == "dense_windows" else []
+    model, points = build_model(Config.load(name, [*small, *windows, "model.threshold=0.01"]).model), room.points[:500]
+    expected = reconstruct(points, model, up="z")
+    with pretend_gpu():
+        mesh = reconstruct(points, model.to(DEVICE), up="z")
+    assert mesh.bounds == pytest.approx(expected.bounds, abs=1e-4)
