@@ -14,15 +14,26 @@ from sparse_convonet.data import CubeScene, StoredScenes, layout
 from sparse_convonet.evaluation import Protocol, benchmark, metered, surface_metrics
 from sparse_convonet.evaluation.metrics import sample
 from sparse_convonet.io import Voxels
-from sparse_convonet.models import CubeModel
+from sparse_convonet.models import CubeModel, Field
 from sparse_convonet.models.cube import CubeConfig
 from sparse_convonet.reconstruction.framing import place
+from sparse_convonet.sparse import Grid
 
 QUICK = Protocol(0.01, 10, samples=20_000)
 
 
 def ball(radius):
     return trimesh.creation.icosphere(4, radius)
+
+
+def one_ball(root):
+    queries = np.random.default_rng(0).uniform(-0.55, 0.55, (100_000, 3))
+    layout.write_scene(
+        root / "balls/a",
+        CubeScene(sample(ball(0.3), 20_000), queries, np.linalg.norm(queries, axis=1) < 0.3, np.ones((2, 2, 2), bool)),
+    )
+    (root / "balls/test.lst").write_text("a")
+    return StoredScenes(root, "test")
 
 
 class Known(CubeModel):
@@ -75,14 +86,32 @@ def test_a_mesh_is_scored_in_metres(tmp_path, capsys):
     assert 0.0033 < scores["chamfer_l1"] < 0.007
 
 
+def test_a_large_perfect_mesh_scores_as_one_and_an_open_one_has_no_iou(tmp_path, capsys):
+    box = trimesh.creation.box((2, 2, 1.5))
+    box.export(tmp_path / "truth.ply")
+    box.submesh([np.arange(1, 12)], append=True).export(tmp_path / "open.ply")
+    evaluate(str(tmp_path / "open.ply"), tmp_path / "truth.ply", as_json=True)
+    scores = json.loads(capsys.readouterr().out)
+    assert scores["precision"] > 0.999 and scores["accuracy"] < 0.006 and "iou" not in scores
+
+
+def test_a_model_on_a_turned_grid_is_scored_on_all_of_the_cube(tmp_path):
+    class Turned(Known):
+        def encode(self, points):
+            axes = torch.from_numpy(Rotation.from_euler("zy", (170, 40), degrees=True).as_matrix())
+            grid = Grid(torch.tensor([0.1, -0.2, 0.3]).double(), 0.03, axes)
+
+            def decode(xyz):
+                return 100 * (0.3 - grid.to_world(xyz).norm(dim=1, keepdim=True)).float().expand(-1, 2)
+
+            return Field(grid, grid.to_voxels(torch.from_numpy(points)), decode)
+
+    (outcome,) = benchmark.evaluate(Turned(0.3), one_ball(tmp_path))
+    assert outcome.scores["iou"] > 0.99
+
+
 def test_a_model_is_scored_at_its_own_threshold_on_the_papers_input(tmp_path):
-    queries = np.random.default_rng(0).uniform(-0.55, 0.55, (100_000, 3))
-    layout.write_scene(
-        tmp_path / "balls/a",
-        CubeScene(sample(ball(0.3), 20_000), queries, np.linalg.norm(queries, axis=1) < 0.3, np.ones((2, 2, 2), bool)),
-    )
-    (tmp_path / "balls/test.lst").write_text("a")
-    (outcome,) = benchmark.evaluate(model := Known(0.28), StoredScenes(tmp_path, "test"))
+    (outcome,) = benchmark.evaluate(model := Known(0.28), one_ball(tmp_path))
     assert outcome.mesh.is_watertight and model.inputs.shape == (3000, 3)
     assert model.inputs.norm(dim=1).std() == pytest.approx(0.005, rel=0.1)
     assert (outcome.scores["iou"], outcome.scores["chamfer_l1"]) == pytest.approx(((28 / 30) ** 3, 0.2), rel=0.03)

@@ -1,6 +1,7 @@
 """`sparse-convonet evaluate`."""
 
 import json
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -27,8 +28,12 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score a method on a data set by the paper's protocol, or a mesh against the truth in metres."""
+    if metres is not None and not math.isfinite(metres):
+        raise InputError(f"--metres {metres} is not a length")
     if truth.is_dir():
         scores = _score_method(subject, truth, split, metres, out, engine, device)
+    elif out:
+        raise InputError(f"--out is for the meshes of a data set, and {truth} is not a folder")
     else:
         scores = _score_mesh(Path(subject), truth, metres or 1)
     print(json.dumps(scores) if as_json else "\n".join(f"{name:<19} {value:.4g}" for name, value in scores.items()))
@@ -63,14 +68,15 @@ def _score_method(
 
 
 def _score_mesh(path: Path, truth_path: Path, metres: float) -> dict[str, float]:
-    """IoU needs a truth that is closed."""
-    from ..evaluation import METRES, Protocol, surface_metrics
+    """Only closed meshes have an inside, and so an IoU."""
+    from ..evaluation import Protocol, surface_metrics
     from ..evaluation.overlap import mesh_iou
     from ..io import read_cloud
 
     truth, mesh = read_mesh(truth_path), read_mesh(path)
     if not len(mesh.faces):
         raise InputError(f"{path} has no faces, so it is not a mesh")
-    protocol = Protocol(METRES.threshold / metres, chamfer_scale=metres)
+    protocol = Protocol.in_metres(truth.area or mesh.area, metres)
     scores = surface_metrics(mesh, truth if len(truth.faces) else read_cloud(truth_path), protocol)
-    return {"iou": mesh_iou(mesh, truth), **scores} if len(truth.faces) and truth.is_watertight else scores
+    closed = len(truth.faces) and truth.is_watertight and mesh.is_watertight
+    return {"iou": mesh_iou(mesh, truth), **scores} if closed else scores

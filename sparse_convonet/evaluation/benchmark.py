@@ -10,13 +10,13 @@ from trimesh import Trimesh
 
 from ..data import CubeScene, StoredScenes
 from ..data import cube_examples as examples
-from ..data.cube_scenes import HALF
 from ..data.cube_stream import check_suits
 from ..io import Cloud
 from ..meshing import whole_surface
-from ..models import Model
+from ..models import Field, Model
+from ..models.cube import CubeConfig, cube_field
 from .meter import metered
-from .metrics import METRES, Protocol, surface_metrics
+from .metrics import THRESHOLD_METRES, Protocol, surface_metrics
 from .overlap import iou
 from .poisson import Poisson
 
@@ -37,7 +37,7 @@ def evaluate(method: Method, scenes: StoredScenes, metres: float | None = None) 
     check_suits(config, scenes.are_rooms, scenes.root)
     protocol = Protocol.paper(scenes.are_rooms)
     if metres:
-        protocol = replace(protocol, threshold=METRES.threshold / metres, chamfer_scale=metres)
+        protocol = replace(protocol, threshold=THRESHOLD_METRES / metres, chamfer_scale=metres)
     for index, folder in enumerate(scenes.folders):
         scene, seen = shown(scenes, index, config)
         if index == 0:
@@ -80,8 +80,13 @@ def _mesh(method: Method, scene: CubeScene, seen: Cloud) -> Trimesh:
     if isinstance(method, Poisson):
         return method.mesh(seen)
     field = method.encode(examples.model_input(scene, seen, method.config))
-    if field.bounds is None:
-        field = replace(field, bounds=field.grid.to_voxels(field.points.new_tensor([[-HALF] * 3, [HALF] * 3])))
+    field = _in_cube(field) if field.bounds is None else field
     surface = whole_surface(field)
     vertices = field.grid.to_world(surface.vertices).cpu().numpy() / examples.frame_scale(method.config)
     return Trimesh(vertices, surface.faces.cpu().numpy(), process=False)
+
+
+def _in_cube(field: Field) -> Field:
+    """A field on a grid of its own, which may be turned, on the lattice and within the bounds that the others have."""
+    points = field.grid.to_world(field.points).float()
+    return cube_field(CubeConfig(threshold=0.5), points, lambda xyz: field.logits(field.grid.to_voxels(xyz))[:, 0])

@@ -10,6 +10,8 @@ from trimesh.sample import sample_surface
 from ..io import Cloud
 
 WALL_MARGIN = 0.007  # of the unit cube, around the true samples
+THRESHOLD_METRES = 0.02
+PER_SQUARE_METRE, MOST_SAMPLES = 10_000, 5_000_000
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,14 @@ class Protocol:
         """For scenes in the unit cube."""
         return cls(threshold=0.01, chamfer_scale=10, remove_wall=rooms)
 
+    @classmethod
+    def in_metres(cls, area: float, metres: float = 1) -> "Protocol":
+        """For a surface of that area, with `metres` to a unit. A fixed number of samples would lie too far apart."""
+        samples = np.clip(PER_SQUARE_METRE * area * metres**2, cls.samples, MOST_SAMPLES)
+        return cls(THRESHOLD_METRES / metres, chamfer_scale=metres, samples=int(samples))
 
-METRES = Protocol(threshold=0.02)
 
-
-def surface_metrics(mesh: Trimesh, truth: Trimesh | Cloud, protocol: Protocol = METRES) -> dict[str, float]:
+def surface_metrics(mesh: Trimesh, truth: Trimesh | Cloud, protocol: Protocol) -> dict[str, float]:
     """`chamfer_l1` and its halves, `f_score` and its halves and, if the truth has normals, `normal_consistency`.
 
     Accuracy and precision go from the mesh to the truth; completeness and recall, the other way. No mesh at all is

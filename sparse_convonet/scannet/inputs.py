@@ -8,14 +8,12 @@ import numpy as np
 from trimesh import Trimesh
 
 from ..errors import InputError
-from ..evaluation import METRES, Protocol, surface_metrics
+from ..evaluation import Protocol, surface_metrics
 from ..io import Cloud, read_cloud, read_mesh
 from ..io.read import read_contents
 from ..io.sampling import sample_evenly
 from .recipe import Recipe
 from .scenes import Scene
-
-PER_SQUARE_METRE, MOST_SAMPLES = 10_000, 5_000_000  # a fixed number would leave a house's samples too far apart
 
 
 def axis_alignment(scene: Scene) -> np.ndarray | None:
@@ -51,14 +49,13 @@ def score(mesh: Trimesh, scene: Scene, recipe: Recipe, alignment: np.ndarray | N
         return {}
     truth: Trimesh | Cloud = read_mesh(scene.truth)
     if isinstance(truth, Trimesh) and len(truth.faces):
-        samples = np.clip(PER_SQUARE_METRE * truth.area, METRES.samples, MOST_SAMPLES)
-        protocol = replace(METRES, samples=int(samples))
+        protocol = Protocol.in_metres(truth.area)
         truth = truth if alignment is None else truth.apply_transform(alignment)
     else:
         truth = read_cloud(scene.truth)
         if alignment is not None:
             mesh = mesh.copy().apply_transform(np.linalg.inv(alignment))
-        protocol = Protocol.paper(rooms=True) if abs(truth.points).max() < 0.55 else METRES
+        protocol = Protocol.paper(rooms=True) if abs(truth.points).max() < 0.55 else Protocol.in_metres(mesh.area)
     protocol = replace(protocol, threshold=recipe.threshold or protocol.threshold)
     return surface_metrics(mesh, truth, protocol) | {"threshold": protocol.threshold}
 
