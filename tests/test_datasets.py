@@ -9,9 +9,20 @@ from scipy.spatial.transform import Rotation
 
 from sparse_convonet import InputError
 from sparse_convonet.cli.make_rooms import make_rooms
-from sparse_convonet.data import CubeStream, DataConfig, GeneratedScenes, Recipe, StoredScenes, layout, write_dataset
+from sparse_convonet.data import (
+    CubeScene,
+    CubeStream,
+    DataConfig,
+    GeneratedScenes,
+    Recipe,
+    StoredScenes,
+    layout,
+    write_dataset,
+)
 from sparse_convonet.data.containment import inside_any, inside_closed
 from sparse_convonet.data.cube_examples import observe
+from sparse_convonet.io import Cloud
+from sparse_convonet.models.sparse.in_cube import SparseCubeConfig
 from sparse_convonet.training import Config
 
 SMALL = Recipe(points=3000, queries=30_000)
@@ -106,6 +117,38 @@ def test_files_as_others_write_them_are_read_and_bad_ones_named(tmp_path):
             StoredScenes(tmp_path, "val").load(0, RNG)
     with pytest.raises(InputError, match="holds objects"):
         CubeStream(DataConfig(source=str(tmp_path)), Config.load("dense_grid32").model, (0,), "val")
+
+
+def test_rooms_as_the_references_script_writes_them(tmp_path, caplog):
+    """Its test list ends one past the last room, and a room's samples come object by object."""
+    points = RNG.uniform(-0.4, 0.4, (90_000, 3))
+    points = points[points[:, 0].argsort()]
+    room = CubeScene(Cloud(points, points), points, points[:, 1] < 0)
+    layout.write_scene(tmp_path / "rooms_04/00000999", room)
+    (tmp_path / "rooms_04/test.lst").write_text("00000999\n00001000")
+    (tmp_path / "rooms_04/val.lst").write_text("00000750")
+    config, model = DataConfig(source=str(tmp_path), batch_size=1, crop_voxels=10**6), SparseCubeConfig()
+    stream = CubeStream(config, model, (0,), "test")
+    assert len(stream.scenes) == 1 and "1 of the 2 scenes" in caplog.text and "00001000" in caplog.text
+    surface = model.grid.to_world(stream.batches(range(1))[0].surface.xyz).numpy()
+    assert np.ptp(surface, axis=0) == pytest.approx([0.8] * 3, abs=0.01)
+    with pytest.raises(InputError, match="not there"):
+        StoredScenes(tmp_path, "val")
+
+
+def test_no_mesh_is_in_two_splits(tmp_path):
+    (tmp_path / "mine").mkdir()
+    for tenths in range(2, 7):
+        trimesh.creation.box((1, tenths / 10, 1)).export(tmp_path / f"mine/{tenths}.stl")
+    scenes = GeneratedScenes("objects", Recipe(points=1000, queries=1000), tmp_path / "mine")
+    write_dataset(tmp_path / "set", scenes, {"train": 8, "val": 3, "test": 3})
+
+    def heights(split):
+        folders = layout.list_scenes(tmp_path / "set", split)
+        return {round(10 * np.ptp(layout.read_scene(folder, RNG).surface.points[:, 1])) for folder in folders}
+
+    found = [*heights("train"), *heights("val"), *heights("test")]
+    assert len(set(found)) == len(found) > 3
 
 
 def test_a_partial_cloud_lacks_one_end():

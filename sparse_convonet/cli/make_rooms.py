@@ -19,20 +19,18 @@ def make_rooms(
     ] = "paper",
     count: Annotated[int, Option(min=3, help="Scenes: 75% to train on, 5% to validate, 20% to test.")] = 100,
     files: Annotated[int, Option(min=1, max=100, help="Files of each kind for a room.")] = 1,
-    furniture: Annotated[Path | None, Option(help="A folder of meshes.", show_default="built-in pieces")] = None,
+    furniture: Annotated[
+        Path | None, Option(help="A folder of meshes, split like the scenes.", show_default="built-in pieces")
+    ] = None,
     up: Annotated[Up, Option(help="The up axis of those meshes.")] = "y",
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
     """Write generated scenes in the layout of the paper's data sets. The same command finishes a stopped run."""
     from ..data import GeneratedScenes, Recipe, write_dataset
-    from ..data.datasets import Split
+    from ..data.datasets import split_sizes
 
-    scenes, out = (
-        GeneratedScenes(preset, Recipe.load(None, overrides or []), furniture, up, files),
-        out or Path("out", preset),
-    )
-    val, test = max(count // 20, 1), max(count // 5, 1)
+    scenes = GeneratedScenes(preset, Recipe.load(None, overrides or []), furniture, up, files)
+    out = out or Path("out", preset)
     with working("Making scenes") as status:
-        counts: dict[Split, int] = {"train": count - val - test, "val": val, "test": test}
-        write_dataset(out, scenes, counts, seed, lambda share: status.update(f"Making scenes: {share:.0%}"))
+        write_dataset(out, scenes, split_sizes(count), seed, lambda share: status.update(f"Making scenes: {share:.0%}"))
     print(out)

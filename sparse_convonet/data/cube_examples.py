@@ -20,6 +20,7 @@ ROOM_POINTS, OBJECT_POINTS, NOISE = 10_000, 3000, 0.005  # the paper's inputs
 LEAST_KEPT = 0.7  # of a partial cloud's extent along one axis
 NEAR_CELLS = 96  # across the cube: a query is near the surface if a neighbouring cell holds some of it
 FAR_IN_TRIAL = 4000
+SURFACE_POINTS = 20_000  # that tell the sparse model where its band should lie
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def sparse_example(
     radius = np.sort(reach(seen.points[first]))[crop_voxels] + 2 * size if crop_voxels < len(first) else np.inf
     is_near = _is_near(scene)
     rows = _choose_queries(rng, is_near, (reach(scene.queries) < radius - size) | ~is_near, queries, near)
-    surface, spots = scene.surface.points[:20_000], scene.queries[rows]
+    surface, spots = _spread_over(scene.surface.points, SURFACE_POINTS), scene.queries[rows]
     surface = surface[reach(surface) < radius]
     on_surface = np.zeros(len(rows)) if held else KDTree(surface).query(spots, distance_upper_bound=size)[0] < size
     return Batch(
@@ -116,6 +117,11 @@ def sparse_example(
         queries=placed(spots),
         labels=_tensor(np.stack([scene.occupied[rows], on_surface], axis=1)),
     )
+
+
+def _spread_over(rows: np.ndarray, most: int) -> np.ndarray:
+    """Not the first ones: a published room lists its samples object by object, and its floor last."""
+    return rows[np.linspace(0, len(rows), min(most, len(rows)), endpoint=False, dtype=int)]
 
 
 def _is_near(scene: CubeScene) -> np.ndarray:

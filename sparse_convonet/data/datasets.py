@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +20,12 @@ from .pieces import Furniture
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 RECORD = "recipe.txt"
+
+
+def split_sizes(count: int) -> dict[Split, int]:
+    """The paper's 75%, 5% and 20%, of three things or more."""
+    val, test = max(count // 20, 1), max(count // 5, 1)
+    return {"train": count - val - test, "val": val, "test": test}
 
 
 class StoredScenes:
@@ -47,14 +54,23 @@ class GeneratedScenes:
     def category(self, index: int) -> str:
         return f"rooms_{self._objects(index):02d}" if self.are_rooms else "objects"
 
+    def make_apart(self, split: Split, seed: int, index: int) -> CubeScene:
+        """With meshes that no other split has, if there are enough to go round."""
+        paths = self.furniture.paths
+        if len(paths) >= len(SPLITS):
+            sizes = split_sizes(len(paths))
+            owners = np.random.default_rng(0).permutation(np.repeat(list(sizes), list(sizes.values())))
+            paths = list(compress(paths, owners == split))
+        return self._make((SPLITS.index(split), seed), index, self.furniture.only(paths))
+
     def _objects(self, index: int) -> int:
         return sorted(self.recipe.sizes)[index % len(self.recipe.sizes)]
 
-    def _make(self, seed: tuple[int, ...], index: int) -> CubeScene:
-        rng = np.random.default_rng([*seed, 4, index])
+    def _make(self, seed: tuple[int, ...], index: int, furniture: Furniture | None = None) -> CubeScene:
+        rng, furniture = np.random.default_rng([*seed, 4, index]), furniture or self.furniture
         if self.are_rooms:
-            return cube_room(rng, self.recipe, self.furniture, self._objects(index), self.files)
-        return cube_object(rng, self.recipe, self.furniture)
+            return cube_room(rng, self.recipe, furniture, self._objects(index), self.files)
+        return cube_object(rng, self.recipe, furniture)
 
 
 def write_dataset(
@@ -77,7 +93,7 @@ def write_dataset(
                 folder = root / scenes.category(index) / f"{number:08d}"
                 if not folder.is_dir():
                     unfinished = folder.with_name(f".{folder.name}")
-                    layout.write_scene(unfinished, scenes.make((SPLITS.index(split), seed), index), scenes.files)
+                    layout.write_scene(unfinished, scenes.make_apart(split, seed, index), scenes.files)
                     unfinished.rename(folder)
                 listing = folder.with_name(f"{split}.lst")
                 lists[listing] = f"{lists.get(listing, '')}{folder.name}\n"

@@ -4,6 +4,9 @@ ROOT/CLASS/{train,val,test}.lst names the scenes. A room holds pointcloud/pointc
 points_iou/points_iou_NN.npz; an object holds pointcloud.npz, points.npz and model.binvox.
 """
 
+import logging
+import zlib
+from glob import escape
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -21,15 +24,22 @@ ROOM_FOLDERS, OBJECT_FILES, VOXEL_FILE = ("pointcloud", "points_iou"), ("pointcl
 
 
 def list_scenes(root: Path, split: str) -> list[Path]:
-    """Of every class under the root, or of the root itself if it is a class."""
-    lists = sorted(root.glob(f"{split}.lst")) or sorted(root.glob(f"*/{split}.lst"))
+    """Of every class under the root, or of the root itself if it is a class.
+
+    A scene that is not there is left out, as in the reference, whose script ends each test list one past its last room.
+    """
+    lists = sorted(root.glob(f"{escape(split)}.lst")) or sorted(root.glob(f"*/{escape(split)}.lst"))
     lines = ((path, line.strip()) for path in lists for line in path.read_text("utf-8-sig", "replace").splitlines())
     scenes = [path.parent / name for path, name in lines if name]
     if not scenes:
         raise InputError(f"{root} is not a data set with scenes in CLASS/{split}.lst; `make-rooms` writes one")
-    if missing := next((scene for scene in scenes if not scene.is_dir()), None):
-        raise InputError(f"{missing.parent / split}.lst names {missing.name}, which is not there")
-    return scenes
+    present = [scene for scene in scenes if scene.is_dir()]
+    if missing := sorted(set(scenes) - set(present)):
+        message = f"{len(missing):,} of the {len(scenes):,} scenes in {split}.lst are not there, such as {missing[0]}"
+        if not present:
+            raise InputError(message)
+        logging.getLogger(__name__).warning(message)
+    return present
 
 
 def is_room(folder: Path) -> bool:
@@ -77,7 +87,7 @@ def _read(path: Path, companion: str) -> tuple[np.ndarray, np.ndarray]:
     try:
         with np.load(path, allow_pickle=False) as arrays:
             points, other = arrays["points"].astype(np.float32), arrays[companion]
-    except (ValueError, KeyError, TypeError, EOFError, BadZipFile, FileNotFoundError):
+    except (ValueError, KeyError, TypeError, EOFError, BadZipFile, zlib.error, FileNotFoundError):
         raise InputError(f"{path} is missing, or is not an npz file with 'points' and '{companion}'") from None
     if points.shape[1:] != (3,) or not len(points) or not np.isfinite(points).all():
         raise InputError(f"{path}: its points must be finite and of shape (N, 3)")

@@ -1,6 +1,7 @@
 """Furniture for unit-cube scenes: built in, or from the user's meshes."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -55,6 +56,12 @@ class Furniture:
         if folder and not self.paths:
             raise InputError(f"{folder} is not a folder with meshes ({' '.join(MESH_SUFFIXES)})")
         self._read = lru_cache(256)(self._from_mesh)
+
+    def only(self, paths: list[Path]) -> "Furniture":
+        """Some of its meshes. None is read again."""
+        part = copy(self)
+        part.paths = paths
+        return part
 
     def pick(self, rng: Generator) -> Piece:
         return self._read(self.paths[rng.integers(len(self.paths))]) if self.paths else self._built_in(rng)
