@@ -5,10 +5,12 @@ import socket
 import subprocess
 import sys
 from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 import torch
 
+from sparse_convonet import InputError
 from sparse_convonet.models import Checkpoint
 from sparse_convonet.training import Config, feed, train
 
@@ -67,6 +69,20 @@ def test_workers_make_different_batches_and_resume_where_they_were(tiny_settings
     made = [batch.labels.sum() for batch in islice(feed.batches(config, 3, torch.device("cpu")), 4)]
     lanes = feed.Lanes(config, 0, 2)
     assert made == [lanes[step].labels.sum() for step in range(3, 7)] and len(set(map(float, made))) == 4
+
+
+@pytest.mark.parametrize(("gigabytes", "gpus", "workers"), [(512, 1, 16), (16, 1, 3), (512, 8, 7), (4, 1, 1)])
+def test_workers_fit_the_machine(monkeypatch, gigabytes, gpus, workers):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(gpus))
+    monkeypatch.setattr("psutil.cpu_count", lambda: 64)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=gigabytes * 10**9))
+    assert [feed.default_workers(Config().data, torch.device(name)) for name in ("cuda", "cpu")] == [workers, 0]
+
+
+def test_a_worker_reports_bad_data_in_one_line(tmp_path):
+    config = Config.load("dense_grid32", [f"data.source={tmp_path}", "training.workers=1"])
+    with pytest.raises(InputError, match=r"\A.*is not a data set.*\Z"):
+        next(feed.batches(config, 0, torch.device("cpu")))
 
 
 @pytest.mark.parametrize("engine", ["reference", "native"])

@@ -10,20 +10,22 @@ import psutil
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from ..data import CubeStream, Stream
+from ..data import CubeStream, DataConfig, Stream
+from ..errors import InputError
 from . import team
 from .config import Config
 
 CHUNK = 16  # batches made at a time, between steps
 MAX_WORKERS, AHEAD = 16, 8  # by default; and the batches that each keeps ready
+WORKER_BYTES, RAY_BYTES = 10**9, 48  # what a worker needs, and more for each ray of the scans that it keeps
 
 
 def batches(config: Config, start: int, device: torch.device) -> Generator[Any]:
     """From step `start` on, without end. A batch follows from the seed, the rank, the step and the workers' number."""
-    workers = _default_workers(device) if config.training.workers is None else config.training.workers
+    workers = default_workers(config.data, device) if config.training.workers is None else config.training.workers
     if workers:
         lanes = Lanes(config, team.rank() * workers, workers)
-        yield from DataLoader(
+        loader = DataLoader(
             lanes,
             batch_size=None,
             sampler=count(start),
@@ -32,6 +34,10 @@ def batches(config: Config, start: int, device: torch.device) -> Generator[Any]:
             multiprocessing_context="spawn",  # a fork would inherit the state of CUDA and of thread pools
             generator=torch.Generator(),
         )
+        for batch in loader:
+            if isinstance(batch, InputError):
+                raise batch
+            yield batch
     # On a CPU, data and network take turns on all the cores: side by side, each would stall the other's threads.
     stream = open_stream(config, team.rank())
     for first in count(start, CHUNK):
@@ -46,7 +52,10 @@ class Lanes(Dataset):
 
     def __getitem__(self, step: int) -> Any:
         number, lane = divmod(step, self.lanes)
-        return _workers_stream(self.config, self.first + lane).batches(range(number, number + 1))[0]
+        try:
+            return _workers_stream(self.config, self.first + lane).batches(range(number, number + 1))[0]
+        except InputError as error:  # the loader would put a traceback in its message
+            return error
 
 
 def open_stream(config: Config, lane: int) -> Stream | CubeStream:
@@ -57,6 +66,9 @@ def open_stream(config: Config, lane: int) -> Stream | CubeStream:
 _workers_stream = cache(open_stream)
 
 
-def _default_workers(device: torch.device) -> int:
-    share = (psutil.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    return min(max(share - 1, 1), MAX_WORKERS) if device.type == "cuda" else 0
+def default_workers(data: DataConfig, device: torch.device) -> int:
+    """For a GPU, as many as this process's share of the cores, and of half the memory, allows."""
+    neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    each = WORKER_BYTES + RAY_BYTES * data.rays * data.scans_in_memory
+    most = min((psutil.cpu_count() or 1) // neighbours - 1, psutil.virtual_memory().total // (2 * neighbours * each))
+    return min(max(most, 1), MAX_WORKERS) if device.type == "cuda" else 0
