@@ -5,9 +5,11 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
 import trimesh
 from PIL import Image
 from plyfile import PlyData
@@ -156,6 +158,12 @@ def test_the_viewer_is_checked_before_the_work(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "open3d", None)
     status, _, errors = run("reconstruct", "scan.ply", "--show")
     assert status == 1 and "pip install open3d" in errors and not Path("out").exists()
+
+
+def test_a_full_gpu_gets_one_line(run, monkeypatch):
+    monkeypatch.setattr("sparse_convonet.reconstruction.encode_scan", Mock(side_effect=torch.OutOfMemoryError))
+    status, _, errors = run("reconstruct", "scan.ply")
+    assert status == 1 and "--device cpu" in errors and errors.count("\n") == 1
 
 
 def test_info_needs_no_torch(run):

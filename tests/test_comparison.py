@@ -125,7 +125,13 @@ def test_a_bad_entry_is_refused_before_any_training(tmp_path, data, names, messa
     assert not any(tmp_path.iterdir())
 
 
-def test_poisson_without_open3d_names_the_extra(monkeypatch):
+def test_a_bad_device_is_refused_before_any_rooms_are_made(tmp_path):
+    with pytest.raises(InputError, match="device 'gpu'"):
+        compare(["onet"], Terms(device="gpu"), tmp_path)
+    assert not any(tmp_path.iterdir())
+
+
+def test_poisson_without_open3d_names_the_package(monkeypatch):
     monkeypatch.setitem(sys.modules, "open3d", None)
-    with pytest.raises(InputError, match=r"sparse-convonet\[open3d\]"):
+    with pytest.raises(InputError, match="pip install open3d"):
         read_method("poisson").mesh(None)

@@ -92,6 +92,8 @@ def test_importing_runs_no_code_and_names_what_is_wrong(shared, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             import_convonet(*arguments)
+    with pytest.raises(InputError, match="`import-convonet` converts"):
+        load_model(tmp_path / "code.pt")
     assert not (tmp_path / "ran").exists() and not (tmp_path / "out").exists()
 
 

@@ -139,8 +139,12 @@ def _going_on(failures: list[str]) -> Iterator[None]:
 
 @contextmanager
 def _naming(group: list[Path]) -> Iterator[None]:
+    from torch import OutOfMemoryError
+
     try:
         yield
+    except OutOfMemoryError:
+        raise InputError(f"{_title(group)}: the GPU is out of memory: give --max-memory, or --device cpu") from None
     except (InputError, MemoryError) as error:
         cause = error if isinstance(error, InputError) else "out of memory: give --max-memory"
         raise InputError(f"{_title(group)}: {cause}") from None

@@ -19,7 +19,7 @@ from ..data.datasets import Split
 from ..evaluation import benchmark
 from ..evaluation.poisson import Poisson
 from ..models import Checkpoint, load_model
-from ..sparse import EngineName
+from ..sparse import EngineName, choose_device
 from ..training import Config, train
 from ..training.run import LAST
 from . import report
@@ -36,6 +36,8 @@ def compare(names: Sequence[str], terms: Terms, folder: Path, say: Say = lambda 
     train_data = (terms.train_data or folder / "data/train").resolve()
     test_data = (terms.test_data or terms.train_data or folder / "data/test").resolve()
     entrants = admit(names, terms, train_data)
+    for entrant in entrants.values():  # a missing device or engine is reported before any rooms are made
+        choose_device(terms.device, entrant.engine if isinstance(entrant, Config) else "native")
     if not (terms.test_data or terms.train_data):
         say("making test rooms")
         write_dataset(test_data, GeneratedScenes("paper", Recipe()), {"test": terms.test_rooms})

@@ -57,7 +57,8 @@ class Checkpoint:
             config = _Described.parse({"model": header["model"]}, path).model
             return cls(config, groups["weights"], header["run"], groups["optimizer"])
         except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
-            raise InputError(f"{path} is damaged, or is not a sparse-convonet checkpoint") from None
+            hint = ": `import-convonet` converts the reference's" if path.suffix in (".pt", ".pth") else ""
+            raise InputError(f"{path} is damaged, or is not a sparse-convonet checkpoint{hint}") from None
 
     def model(self, engine: EngineName = "native", name: object = "the checkpoint") -> Model:
         """On the CPU, in float32."""
