@@ -25,7 +25,7 @@ def trimmed(surface: Surface, level: float) -> Surface:
     kept, lost = ends[:, inside[ends[0]] & ~inside[ends[1]]]
     shares = (margin[kept] / (margin[kept] - margin[lost])).clamp(min=0.05)
     crossings = surface.vertices[kept].lerp(surface.vertices[lost], shares[:, None])
-    vertices = surface.vertices.index_reduce(0, lost, crossings, "mean", include_self=False)
+    vertices = surface.vertices.scatter_reduce(0, lost[:, None].expand(-1, 3), crossings, "mean", include_self=False)
     return replace(surface, vertices=vertices).select(corners_inside > 0)
 
 
