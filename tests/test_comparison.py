@@ -4,13 +4,14 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import trimesh
 
 from sparse_convonet import InputError, load_model
 from sparse_convonet.comparison import Terms, compare
-from sparse_convonet.data import CubeStream, GeneratedScenes, Recipe, write_dataset
+from sparse_convonet.data import CubeStream, GeneratedScenes, Recipe, StoredScenes, write_dataset
 from sparse_convonet.evaluation.methods import read_method
 from sparse_convonet.models import Checkpoint, build_model
 from sparse_convonet.training import Config, train
@@ -68,7 +69,9 @@ def test_a_baseline_learns_resumes_exactly_and_keeps_its_best_threshold(tmp_path
     resumed, whole = (Checkpoint.read(train(config, tmp_path / name)) for name in ("stopped", "whole"))
     torch.testing.assert_close(resumed.weights, whole.weights)
     validation = whole.run["progress"]["validation"]
-    assert validation["iou"] > 0.06 and whole.config.threshold == validation["threshold"]  # 0.02 by chance
+    held_out = StoredScenes(data / "paper", "val")
+    chance = np.mean([held_out.load(i, np.random.default_rng(0)).occupied.mean() for i in range(len(held_out))])
+    assert validation["iou"] > 2 * chance and whole.config.threshold == validation["threshold"]
 
 
 def test_adam_is_torchs():
