@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ...sparse import Engine, EngineName, Points, SparseTensor, interpolate, load_engine
+from ...sparse import Engine, EngineName, Points, SparseTensor, interpolate, keys, load_engine, sum_by
 from ..batch import Batch
 from ..field import Field
 from ..model import Model
@@ -76,8 +76,9 @@ class SparseConvONet(Model):
     def losses(self, batch: Batch, guided: bool = False) -> dict[str, Tensor]:
         """The terms to minimise. While `guided`, the band follows the true surface instead of its own predictions."""
         guesses, focus = self.compass(batch.points, self.engine), batch.focus.nonzero()[:, 0]
-        guide = batch.surface if guided else None
-        volumes, growth = self(batch.points[focus], batch.directions[focus], guesses.detach()[focus], guide)
+        points, guide = batch.points[focus], batch.surface if guided else None
+        hints = _right_way_out(guesses.detach()[focus], batch.normals[focus], points.batch)
+        volumes, growth = self(points, batch.directions[focus], hints, guide)
         logits = self.decode(volumes, batch.queries)
         occupancy, seen = binary_cross_entropy_with_logits(logits, batch.labels, reduction="none").mean(0)
         return {
@@ -86,3 +87,9 @@ class SparseConvONet(Model):
             "band": 0.05 * sum((level.loss(batch.surface) for level in growth), logits.new_zeros(())),
             "compass": 0.5 * (guesses - batch.normals).square().mean(),
         }
+
+
+def _right_way_out(guesses: Tensor, normals: Tensor, scenes: Tensor) -> Tensor:
+    """(N, 3) guesses, reversed in scenes that they have inside out. Those would teach nothing but to hedge."""
+    wrong = sum_by(scenes, (guesses * normals).sum(1), keys.MAX_BATCH) < 0
+    return guesses.where(~wrong[scenes, None], -guesses)
