@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -36,8 +37,19 @@ def test_the_mesh_is_accurate_whole_and_faces_the_air(mesh, room):
     assert share_covered(mesh, room.surface[(abs(x - 2.5) < 0.5) & (abs(y - 0.8) < 0.4) & (abs(z - 0.35) < 0.3)]) > 0.9
 
 
-def test_vertices_lie_on_the_half_level(mesh, field):
-    assert np.quantile(np.abs(field.occupancy(mesh.vertices) - 0.5), 0.999) < 0.01
+def test_walls_are_flat_and_the_mesh_stays_by_the_half_level(mesh, field, room):
+    wall = mesh.vertices[(abs(mesh.vertices - (0, 1.5, 1.2)) < (0.05, 1.3, 1)).all(1)]
+    assert wall[:, 0].std() < 0.001  # of points with 6 mm of noise
+    step = field.grid.voxel_size / 2 * mesh.vertex_normals
+    assert np.mean((field.occupancy(mesh.vertices + step) < 0.5) & (field.occupancy(mesh.vertices - step) > 0.5)) > 0.99
+
+
+@pytest.mark.parametrize(
+    "solid", [trimesh.creation.icosphere(4), trimesh.creation.torus(1, 0.35), trimesh.creation.box((1, 2, 0.5))]
+)
+def test_a_lone_object_faces_outwards(solid):
+    mesh = scn.reconstruct(solid.sample(15_000, seed=0) + 5)
+    assert mesh.is_watertight and mesh.volume == pytest.approx(solid.volume, rel=0.02)
 
 
 def test_the_field_is_right_away_from_surfaces(field, room):
@@ -54,12 +66,19 @@ def test_a_tensor_of_queries_gives_a_tensor_and_gradients(field, room):
     assert np.mean((torch.autograd.grad(occupancy.sum(), queries)[0].numpy() * room.normals[:500]).sum(1) < 0) > 0.97
 
 
-@pytest.mark.parametrize(("axis", "least"), [((0, 0, 0), 0.96), ((0.9, -0.4, 2), 0.9)], ids=["upright", "tilted"])
-def test_a_scan_in_georeferenced_millimetres(room, axis, least):
-    turn, shift = Rotation.from_rotvec(axis), np.array([665171, 5648340, 233]) * 1000
+def test_a_tilted_scan_in_georeferenced_millimetres(room):
+    turn, shift = Rotation.from_rotvec((0.9, -0.4, 2)), np.array([665171, 5648340, 233]) * 1000
     mesh = scn.reconstruct(torch.from_numpy(turn.apply(room.points) * 1000 + shift))
     mesh.vertices = turn.inv().apply(np.array(mesh.vertices) - shift) / 1000
-    assert share_right(mesh, room) > least and share_covered(mesh, room.surface) > 0.99
+    assert share_right(mesh, room) > 0.96 and share_covered(mesh, room.surface) > 0.99
+
+
+def test_a_dense_and_noisy_room_is_not_taken_for_an_object(room):
+    rng = np.random.default_rng(0)
+    points = np.tile(room.surface[room.surface[:, 2] < 2.2], (5, 1))
+    points += rng.normal(0, 0.017, points.shape)
+    points[::100] = rng.uniform(0, room.size, points[::100].shape)
+    assert share_right(scn.reconstruct(points), room, within=0.015) > 0.9
 
 
 def test_far_strays_change_little(mesh, room):
@@ -111,6 +130,8 @@ def test_a_memory_budget_coarsens_only_a_size_that_was_not_asked_for(mesh, room,
         (np.full((100, 3), np.nan), "has 0$"),
         (np.zeros((100, 2)), r"shape \(N, 3\)"),
         (np.arange(100)[:, None] * (1, 2, 3), "one line"),
+        ((np.linspace(0, 5, 5000)[:, None] * (1, 0.37, 0.81)).round(3), "one line"),
+        (np.linspace(0, 5, 5000)[:, None] + np.random.default_rng(0).normal(0, 0.003, (5000, 3)), "one line"),
     ],
 )
 def test_clouds_without_a_surface_are_refused(points, message):

@@ -10,7 +10,7 @@ from .flattening import flattened
 from .rims import trimmed, with_holes_closed
 from .surface import Surface
 
-SEEN, BOLDLY_SEEN = 1.8, -1.0  # logits above which surface is kept
+SEEN, BOLDLY_SEEN = 2.3, -1.0  # logits above which surface is kept
 HOLE, BOLD_HOLE = 8.0, 60.0  # voxels: the radius up to which a flat hole is closed
 CRUMB = 12.0  # square voxels: a smaller piece is noise
 WALL = 4.0  # voxels: how far a solid reaches behind what was seen

@@ -51,7 +51,7 @@ class Points:
     def __len__(self) -> int:
         return len(self.xyz)
 
-    def __getitem__(self, rows: Tensor) -> Self:
+    def __getitem__(self, rows: Tensor | slice) -> Self:
         return type(self)(self.xyz[rows], self.batch[rows])
 
     def in_cells(self, cell: Cell) -> Tensor:

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from ...sparse import Engine, Points, SparseTensor
+from ...sparse import Engine, Points, SparseTensor, voxelize
 from .agreement import agreed
 from .pointnet import PointNet
 from .unet import SparseUNet
+
+# The points that it reads, as in training. Only objects are denser there, so a denser room would turn inside out.
+SAMPLE, PER_CELL = 30_000, 12
 
 
 class Compass(nn.Module):
@@ -23,9 +26,11 @@ class Compass(nn.Module):
         return guesses.features.index_select(0, rows)
 
     def agreed(self, points: Points, engine: Engine) -> Tensor:
-        """The same, after each smooth stretch of surface has taken a vote."""
-        guesses, rows = self._by_cell(points, engine)
-        return agreed(guesses, points.xyz, rows).index_select(0, rows)
+        """The same for a whole scan in random order, after each smooth stretch of surface has taken a vote."""
+        cells, rows = voxelize(points, engine, (self.pointnet.cell,) * 3)
+        sample = points[: max(SAMPLE, PER_CELL * len(cells))]
+        guesses, sample_rows = self._by_cell(sample, engine)
+        return guesses.with_features(agreed(guesses, sample.xyz, sample_rows)).on(cells).features.index_select(0, rows)
 
     def _by_cell(self, points: Points, engine: Engine) -> tuple[SparseTensor, Tensor]:
         x, rows = self.pointnet(points, engine)
