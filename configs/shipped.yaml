@@ -1,14 +1,14 @@
-# The shipped weights: the result of sparse_vol.yaml, trained on. docs/model-card.md has the commands.
+# The long recipe, for weights like the shipped ones: about two hours on two cores. See docs/model-card.md.
 inherit_from: sparse_vol.yaml
 seed: 1
 
 data:
   crop_voxels: 3200
   queries: 6000
+  scans_in_memory: 96
 
 training:
-  start_from: out/sparse_vol/last.safetensors
-  minutes: 55
+  minutes: null
+  steps: 16000
   learning_rate: 0.005
-  guided_steps: 0
   validate_every: 1000
