@@ -45,7 +45,7 @@ def test_walls_are_flat_and_the_mesh_stays_by_the_half_level(mesh, field, room):
 
 
 @pytest.mark.parametrize(
-    "solid", [trimesh.creation.icosphere(4), trimesh.creation.torus(1, 0.35), trimesh.creation.box((1, 2, 0.5))]
+    "solid", [trimesh.creation.icosphere(4), trimesh.creation.torus(1, 0.35), trimesh.creation.capsule(2, 0.5)]
 )
 def test_a_lone_object_faces_outwards(solid):
     mesh = scn.reconstruct(solid.sample(15_000, seed=0) + 5)
