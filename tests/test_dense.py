@@ -15,6 +15,7 @@ from sparse_convonet.models import build_model
 from sparse_convonet.models.baselines.pointconv import gaussian_mean
 from sparse_convonet.models.baselines.pointnet2 import farthest_points
 from sparse_convonet.models.dense.reference import translate_config
+from sparse_convonet.models.dense.unets import GroupNorm
 from sparse_convonet.training import Config
 
 CASES = ["plane", "triplane", "triplane_nearest", "grid", "combined", "voxel_grid", "voxel_triplane"]
@@ -137,3 +138,11 @@ def test_attention_computes_gaussian_weights():
 def test_farthest_points_halve_a_line():
     line = torch.arange(9.0)[None, :, None].expand(1, 9, 3)
     assert farthest_points(line, 5).tolist() == [[0, 8, 4, 2, 6]]
+
+
+def test_a_large_volume_is_normalised_exactly():
+    generator = torch.Generator().manual_seed(0)
+    x = 0.3 + (torch.rand(1, 32, 64, 64, 64, generator=generator) < 0.02)
+    with torch.no_grad():
+        found = GroupNorm(8, 32)(x.contiguous(memory_format=torch.channels_last_3d))
+    assert (found - torch.nn.functional.group_norm(x.double(), 8)).abs().max() < 1e-4

@@ -56,6 +56,13 @@ class VolumeUNet(nn.Module):
         return self.out(x)
 
 
+class GroupNorm(nn.GroupNorm):
+    """With channels last, torch's CPU kernel sums a large volume too roughly to match the reference."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.contiguous()).contiguous(memory_format=torch.channels_last_3d)
+
+
 def _plane_block(channels_in: int, channels: int) -> nn.Sequential:
     first, second = (nn.Conv2d(source, channels, 3, padding=1) for source in (channels_in, channels))
     return nn.Sequential(first, nn.ReLU(True), second, nn.ReLU(True))
@@ -64,6 +71,6 @@ def _plane_block(channels_in: int, channels: int) -> nn.Sequential:
 def _volume_block(*channels: int) -> nn.Sequential:
     block = nn.Sequential()
     for source, target in pairwise(channels):
-        block.append(nn.GroupNorm(1 if source % GROUPS else GROUPS, source))
+        block.append(GroupNorm(1 if source % GROUPS else GROUPS, source))
         block.append(nn.Conv3d(source, target, 3, padding=1, bias=False)).append(nn.ReLU(True))
     return block
