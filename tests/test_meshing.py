@@ -12,7 +12,7 @@ from trimesh import Trimesh
 from trimesh.graph import connected_component_labels
 
 from sparse_convonet.meshing import closed_solid, extract_surface, seen_sheet
-from sparse_convonet.meshing.finishing import SEEN, WALL
+from sparse_convonet.meshing.finishing import BOLDLY_SEEN, SEEN, WALL
 from sparse_convonet.meshing.flattening import flattened
 from sparse_convonet.models import Field
 from sparse_convonet.sparse import Grid
@@ -137,7 +137,8 @@ def test_which_holes_are_closed(gap, fill, holes):
     field = field_of(points, lambda xyz: -xyz[:, 2], lambda xyz: gap(xyz).minimum(30 - xyz.norm(dim=1)))
     mesh = as_mesh(seen_sheet(field, fill))
     assert mesh.euler_number == 1 - holes and mesh.is_winding_consistent and mesh.face_normals[:, 2].min() > 0.99
-    assert mesh.area == pytest.approx(np.pi * 30**2 - holes * 30**2, rel=0.04)
+    margin = (BOLDLY_SEEN if fill else SEEN) / 8
+    assert mesh.area == pytest.approx(np.pi * (30 - margin) ** 2 - holes * (30 + 2 * margin) ** 2, rel=0.02)
 
 
 def rippled(depth, seed):
