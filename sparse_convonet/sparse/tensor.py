@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .grid import Points
+from .groups import sum_by
 from .voxels import Voxels
 
 
@@ -34,8 +35,8 @@ def take(features: Tensor, rows: Tensor) -> Tensor:
 def average(features: Tensor, rows: Tensor, size: int) -> Tensor:
     """(size, C) means of the (N, C) features that share a row; zero where there are none."""
     features = features.to(torch.promote_types(features.dtype, torch.float32))  # a long sum in bfloat16 stalls
-    counts = features.new_zeros(size).index_add_(0, rows, features.new_ones(len(rows))).clamp_(min=1)
-    return features.new_zeros(size, features.shape[1]).index_add_(0, rows, features) / counts[:, None]
+    counts = sum_by(rows, features.new_ones(len(rows)), size).clamp_(min=1)
+    return sum_by(rows, features, size) / counts[:, None]
 
 
 def interpolate(volumes: Sequence[SparseTensor], points: Points) -> Tensor:
