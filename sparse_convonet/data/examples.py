@@ -102,7 +102,7 @@ def _even_sample(rng: Generator, visible: Scan, voxel: float, count: int) -> Sca
     """Surface points, spread by area however uneven the scan, and thicker on edges and small parts."""
     _, rows, counts = np.unique(cells(visible.surface, 3 * voxel), return_inverse=True, return_counts=True)
     flatness = np.sqrt(sum(np.bincount(rows, axis) ** 2 for axis in visible.normals.T)) / counts
-    odds = ((1 + 1.5 * (flatness < 0.97)) / np.maximum(counts, 8))[rows]
+    odds = ((1 + 2.5 * (flatness < 0.97)) / np.maximum(counts, 8))[rows]
     return visible[rng.choice(len(rows), count, p=odds / odds.sum())]
 
 
@@ -129,7 +129,8 @@ def _directions(rng: Generator, scan: Scan) -> np.ndarray:
         rough = scan.normals + rng.uniform(0, 0.4) * rng.standard_normal(scan.normals.shape, np.float32)
         rough[rng.random(len(scan)) < rng.choice([0, 0.05])] *= -1
         return rough / np.linalg.norm(rough, axis=1, keepdims=True)
-    return scan.directions * (kind < 0.24)
+    is_one_view = np.linalg.norm(scan.directions.mean(0)) > 0.7  # which mostly comes with its sensor
+    return scan.directions * (kind < (0.6 if is_one_view else 0.22))
 
 
 def _seen(visible: np.ndarray, queries: np.ndarray) -> np.ndarray:
@@ -151,9 +152,10 @@ def random_pose(rng: Generator) -> np.ndarray:
 def _bend(rng: Generator) -> Callable[[np.ndarray], np.ndarray]:
     """A smooth warp of space, some of the time. It keeps labels true, and bends the parts or crumples patches."""
     kind = rng.random()
-    if kind < 0.6:
+    if kind < 0.62:
         return lambda xyz: xyz
-    finest, slope, patchy = (2.5, rng.uniform(0.01, 0.06), 0) if kind < 0.8 else (1.5, rng.uniform(0.05, 0.15), 1)
+    bent, crumpled = (2.5, rng.uniform(0.01, 0.06), 0), (log_uniform(rng, 0.9, 2), rng.uniform(0.06, 0.2), 1)
+    finest, slope, patchy = bent if kind < 0.8 else crumpled
     waves = (rng.normal(size=(3, 12)) / np.geomspace(finest, 8 * finest, 12)).astype(np.float32)
     sways = (rng.normal(size=(12, 3)) * slope / np.linalg.norm(waves, axis=0)[:, None]).astype(np.float32)
     patches = rng.normal(0, 0.07, (3, 1)).astype(np.float32)

@@ -44,8 +44,8 @@ def meshed(rng: Generator, room: Room, rays: int) -> Scan:
     """A mesh of everything, undersides too: samples of its faces, or the vertices that a fusion's lattice gave it."""
     eyes, spacing = room.viewpoints[:200], _spacing(room, rays)
     if room.contains(eyes[0]):
-        eyes = eyes * (1, 1, 0) + (0, 0, 1) * rng.uniform(0.1, room.size[2] - 0.1, (len(eyes), 1))
-        eyes = eyes[room.scene.occupancy(eyes, softness=0.02) < 0.02]
+        eyes = room.size * (0.02 + 0.96 * rng.beta(0.6, 0.6, (400, 3)))  # many are behind and under things
+        eyes = eyes[room.scene.occupancy(eyes, softness=0.005) < 0.02]
     noise = room.scale * rng.choice([0, rng.uniform(0, 0.004), rng.uniform(0.004, 0.014)], p=[0.2, 0.2, 0.6])
     scan = _fuse(rng, [_view(rng, room, eye, _aimed(rng, room, eye, rays // len(eyes)), noise, 1) for eye in eyes])
     if noise < 0.004 * room.scale and rng.random() < 0.5:
@@ -76,7 +76,7 @@ def depth_camera(rng: Generator, room: Room, rays: int) -> Scan:
     frames, views = rng.choice([1, 1, 3, 8]), []
     focus = room.size * rng.uniform((0, 0, 0), (1, 1, 0.5))
     step = log_uniform(rng, 0.001, 0.004) * (rng.random() < 0.7)  # of disparity, in 1/m; a Kinect's is 0.003
-    wobble, flying = log_uniform(rng, 0.0002, 0.001), rng.choice([0, 0.4])
+    wobble, flying = log_uniform(rng, 0.0002, 0.0016), rng.choice([0, 0, 0.4])
     by_distance = room.viewpoints[np.linalg.norm(room.viewpoints - focus, axis=1).argsort()]
     side = int(np.sqrt(rays / (frames + 2)))
     u, v = np.meshgrid(np.linspace(-0.65, 0.65, side), np.linspace(-0.5, 0.5, side))
@@ -87,7 +87,7 @@ def depth_camera(rng: Generator, room: Room, rays: int) -> Scan:
         view = _view(rng, room, eye, _unit(pixels), 0.0003, 1)
         offsets = (view.surface - eye).astype(np.float32)
         depth = offsets @ camera.as_matrix()[:, :1]
-        waves = rng.normal(size=(3, 16)) * np.geomspace(10, 150, 16)
+        waves = rng.normal(size=(3, 16)) * np.geomspace(10, 200, 16) * [[1], [1], [rng.uniform(0.3, 1)]]  # streaks
         ripple = np.sin((offsets / depth @ waves + np.arange(16)).astype(np.float32)).sum(1, keepdims=True) / 3
         blend = rng.random(depth.shape) * (rng.random(depth.shape) < flying)  # with the next pixel, across outlines
         disparity = 1 / depth + blend * (1 / np.roll(depth, 1) - 1 / depth)

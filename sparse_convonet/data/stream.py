@@ -43,7 +43,7 @@ def scan_something(rng: np.random.Generator, rays: int) -> tuple[Room, Scan]:
     while True:
         lone = rng.random() < 0.1
         room = generate_object(rng) if lone else generate_room(rng)
-        odds = [0.4, 0.6, 0, 0] if lone else [0.42, 0.2, 0.2, 0.18]
+        odds = [0.4, 0.6, 0, 0] if lone else [0.44, 0.24, 0.16, 0.16]
         scanner = (handheld, meshed, tripod, depth_camera)[rng.choice(4, p=odds)]
         if len(room.viewpoints) >= 10 and len(scan := scanner(rng, room, rays)) > rays // 100:
             return room, scan
