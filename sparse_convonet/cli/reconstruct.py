@@ -20,6 +20,7 @@ from . import options
 from .destinations import destinations
 from .extras import Extras
 from .sizes import MaxMemory
+from .startup import quick_imports
 from .terminal import complain, log, working
 
 if TYPE_CHECKING:
@@ -79,13 +80,16 @@ def reconstruct(
     if not jobs:
         raise typer.Exit(1)
 
-    with working("Loading the model"):
+    with working("Loading the model"), quick_imports():
         from ..models import load_model
         from ..reconstruction import encode_scan, mesh_field
+        from .jobs import in_order, share_out
 
         model = load_model(checkpoint, device, engine)
+    alone = show or model.device.type != "cpu" or engine != "native"
+    workers, max_memory = (1, max_memory) if alone else share_out([group for group, _ in jobs], max_memory)
 
-    def process(group: list[Path], path: Path) -> tuple[Trimesh, dict[str, Any]]:
+    def process(group: list[Path], path: Path) -> tuple[Trimesh | None, dict[str, Any]]:
         start, beside = time.perf_counter(), extras.paths(path)
         log.info("reading")
         cloud = Cloud.merge([read_cloud(scan) for scan in group])
@@ -102,16 +106,18 @@ def reconstruct(
             extras.write(mesh, field, beside)
         files = {name: str(file) for name, file in {"scan": _title(group), "mesh": path, **beside}.items()}
         counts = {"points": len(cloud), "vertices": len(mesh.vertices), "faces": len(mesh.faces)}
-        return mesh, files | counts | {"voxel_size": field.grid.voxel_size, "seconds": time.perf_counter() - start}
+        facts = {"voxel_size": field.grid.voxel_size, "seconds": time.perf_counter() - start}
+        return mesh if show else None, files | counts | facts
 
-    for number, (group, path) in enumerate(jobs, start=1):
-        with _going_on(failures):
-            with working(_title(group) + (f" ({number} of {len(jobs)})" if len(jobs) > 1 else "")):
-                mesh, result = process(group, path)
-            lines = [json.dumps(result)] if as_json else [SUMMARY.format(**result), *extras.paths(path).values()]
-            print(*lines, sep="\n", flush=True)
-            display(mesh, path.name)
-            del mesh
+    with in_order(process, jobs, workers) as outcomes:
+        for number, ((group, path), outcome) in enumerate(zip(jobs, outcomes, strict=True), start=1):
+            with _going_on(failures):
+                with working(_title(group) + (f" ({number} of {len(jobs)})" if len(jobs) > 1 else "")):
+                    mesh, result = outcome()
+                lines = [json.dumps(result)] if as_json else [SUMMARY.format(**result), *extras.paths(path).values()]
+                print(*lines, sep="\n", flush=True)
+                if mesh is not None:
+                    display(mesh, path.name)
     if failures:
         raise typer.Exit(1)
 

@@ -40,7 +40,7 @@ class _Line(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
-            print(f"warning: {record.getMessage()}", file=sys.stderr)
+            print(f"note: {record.getMessage()}", file=sys.stderr)
         else:
             self.step = f": {record.getMessage()}"
 

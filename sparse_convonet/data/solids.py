@@ -10,6 +10,8 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..sparse.jit import kernel
+
 # A part is a row of numbers, and a shape is (P, COLUMNS). The rows of AXES are the part's own axes.
 CENTRE, AXES, HALF, CORNER, BEVEL, WALL, TAPER, COLUMNS = 0, 3, 12, 15, 16, 17, 18, 19
 Shape = np.ndarray
@@ -143,7 +145,7 @@ def _span(boxes: np.ndarray, i: int, slowness: tuple[float, float, float]) -> tu
     return enter, leave
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _occupancy(
     parts: np.ndarray, part_boxes: np.ndarray, boxes: np.ndarray, starts: np.ndarray, points: np.ndarray, soft: float
 ) -> np.ndarray:
@@ -161,7 +163,7 @@ def _occupancy(
     return out
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _cast(
     parts: np.ndarray,
     part_boxes: np.ndarray,

@@ -28,9 +28,9 @@ class Contents:
         """Without the vertices that are NaN or infinite, and the faces that use them."""
         if self.faces.size and not 0 <= self.faces.min() <= self.faces.max() < len(self.vertices):
             raise InputError("a face refers to a vertex that does not exist")
-        keep = np.isfinite(self.vertices.points).all(axis=1)
-        if keep.all():
+        if np.isfinite(self.vertices.points).all():
             return self
+        keep = np.isfinite(self.vertices.points).all(axis=1)
         renumbered = np.cumsum(keep) - 1
         return Contents(self.vertices[keep], renumbered[self.faces[keep[self.faces].all(axis=1)]])
 

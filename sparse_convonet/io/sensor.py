@@ -9,22 +9,25 @@ MIN_DEPTH = 0.2  # the deviation of log range below which the spacing of rays sa
 SLOPES = (-0.2, 0.6)  # of log angle between rays over log range: 0 for a sensor, -1 for evenly spread points
 
 
-def directions_to_sensor(points: np.ndarray, claimed: bool = False) -> np.ndarray | None:
-    """(N, 3) unit vectors from (N, 3) points to the origin, if the points look as if they were scanned from there.
+def is_seen_from_origin(points: np.ndarray, claimed: bool = False) -> bool:
+    """Whether (N, 3) points look as if they were scanned from the origin.
 
     Then nothing lies behind anything else, and the angle between rays is the same near and far, which tells a scanned
     room from an object centred on the origin. A sensor that the file has `claimed` need only pass the first test.
     """
-    ranges = np.linalg.norm(points, axis=1)
-    usable = np.flatnonzero((ranges > 0) & np.isfinite(ranges))
-    plausible = claimed
-    if len(usable) >= MIN_POINTS:
-        rows = np.random.default_rng(0).choice(usable, min(len(usable), MAX_POINTS), replace=False)
-        rays, depths = points[rows] / ranges[rows, None], np.log(ranges[rows])
-        angles, nearest = KDTree(rays, balanced_tree=False).query(rays[:PROBES], 7)
-        layered = np.mean(np.abs(depths[nearest[:, 1:4]] - depths[:PROBES, None]) > 0.1)
-        if claimed:
-            plausible = layered < 2 * MAX_LAYERED
-        elif layered < MAX_LAYERED and depths.std() > MIN_DEPTH:
-            plausible = SLOPES[0] < np.polyfit(depths[:PROBES], np.log(angles[:, -1] + 1e-6), 1)[0] < SLOPES[1]
-    return -points / ranges.clip(min=1e-30)[:, None] if plausible else None
+    points = points[np.random.default_rng(0).choice(len(points), min(len(points), MAX_POINTS), replace=False)]
+    ranges = np.sqrt(np.einsum("ij,ij->i", points, points))
+    usable = (ranges > 0) & np.isfinite(ranges)
+    if usable.sum() < MIN_POINTS:
+        return claimed
+    rays, depths = points[usable] / ranges[usable, None], np.log(ranges[usable])
+    if not claimed and depths.std() <= MIN_DEPTH:
+        return False
+    # Among fewer rays more outlines pass between neighbours, by the square root. So a few can rule most scans out.
+    for count in (len(rays) // 10, len(rays)):
+        probes = min(count // 3, PROBES)
+        angles, nearest = KDTree(rays[:count], 32, balanced_tree=False, compact_nodes=False).query(rays[:probes], 7)
+        layered = np.mean(np.abs(depths[nearest[:, 1:4]] - depths[:probes, None]) > 0.1)
+        if layered >= (1 + claimed) * MAX_LAYERED * (1 if count == len(rays) else 4):
+            return False
+    return claimed or SLOPES[0] < np.polyfit(depths[:probes], np.log(angles[:, -1] + 1e-6), 1)[0] < SLOPES[1]

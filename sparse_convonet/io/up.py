@@ -17,7 +17,7 @@ UPS: tuple[Up, ...] = get_args(Up)
 HABITS: dict[Up, float] = {"z": 0, "y": -0.3, "-y": -1, "-z": -8, "x": -6, "-x": -6}  # log odds; cameras use -y
 MIN_FLOOR = 0.025  # the least share of the surface that is seen of a floor
 MAX_BULGE = 0.25  # of a room with thick walls
-SAMPLE, NEIGHBOURS = 30_000, 12
+SAMPLE, PROBES, NEIGHBOURS = 30_000, 3000, 12
 
 
 def find_up(points: ArrayLike, habits: bool = True) -> Up:
@@ -32,7 +32,7 @@ def find_up(points: ArrayLike, habits: bool = True) -> Up:
     points = _evenly_spread(points)
     if len(points) < 10 * NEIGHBOURS:
         return "z"
-    normals = _normals(points)
+    points, normals = _with_normals(points)
     priors = {up: (HABITS[up], floorless.get(up, -np.inf)) if habits else (0, -5) for up in UPS}
     odds = {up: habit + _evidence(points, normals, up, no_floor) for up, (habit, no_floor) in priors.items()}
     return max(HABITS, key=odds.__getitem__)
@@ -83,16 +83,17 @@ def _evenly_spread(points: np.ndarray) -> np.ndarray:
     """One point in each cell of a coarse grid, so that counts stand for areas."""
     points = points - points[:1]
     cell = np.ptp(points, axis=0).max() / 60 if len(points) else 0
-    return points[np.unique(points // cell @ [1, 256, 256**2], return_index=True)[1]] if cell else points[:1]
+    return points[np.unique(np.floor(points / cell).astype(int) @ [1, 256, 256**2], return_index=True)[1]] if cell else points[:1]
 
 
-def _normals(points: np.ndarray) -> np.ndarray:
-    """(N, 3), of either sign."""
+def _with_normals(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some of (N, 3) points, and their normals, of either sign."""
     from scipy.spatial import KDTree
 
-    patches = points[KDTree(points).query(points, NEIGHBOURS)[1]]
+    probes = np.random.default_rng(0).permutation(points)[:PROBES]
+    patches = points[KDTree(points, balanced_tree=False).query(probes, NEIGHBOURS)[1]]
     patches -= patches.mean(axis=1, keepdims=True)
-    return np.linalg.eigh(patches.mT @ patches)[1][..., 0]
+    return probes, np.linalg.eigh(patches.mT @ patches)[1][..., 0]
 
 
 def _evidence(points: np.ndarray, normals: np.ndarray, up: Up, floorless: float) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 MESH_SUFFIXES = (".ply", ".obj", ".glb", ".stl", ".off")
 ATTRIBUTE_SUFFIXES = (".ply", ".glb")  # the formats that hold values for each vertex
 TILE = 8  # in sizes of the mesh: how much of it one node of a GLB holds
+PART = 1 << 16
 PLY_TYPES = {"<f4": "float", "<f8": "double", "|u1": "uchar"}
 
 
@@ -54,7 +56,13 @@ def write_mesh(mesh: Trimesh, path: str | Path, *, up: Up | None = None) -> None
 
 def _fits_single(vertices: np.ndarray, size: float | None = None) -> bool:
     """Whether float32 moves no vertex by more than a millionth of the mesh's size."""
-    return bool(abs(vertices.astype(np.float32) - vertices).max() <= 1e-6 * (size or _size(vertices)))
+    most = 1e-6 * (size or _size(vertices))
+    return all(abs(vertices[part].astype(np.float32) - vertices[part]).max() <= most for part in _parts(vertices))
+
+
+def _parts(rows: np.ndarray) -> Iterator[slice]:
+    """A few rows at a time, so that a large mesh is never copied whole."""
+    return (slice(start, start + PART) for start in range(0, len(rows), PART))
 
 
 def _size(vertices: np.ndarray) -> float:
@@ -78,27 +86,29 @@ def _attributes(mesh: Trimesh) -> dict[str, np.ndarray]:
 
 
 def _write_ply(mesh: Trimesh, file: BinaryIO) -> None:
-    """Two array dumps: trimesh's writer has no doubles, and plyfile's writes faces one by one."""
-    points = np.asarray(mesh.vertices)
-    columns = dict(zip("xyz", points.T.astype("<f4" if _fits_single(points) else "<f8"), strict=True))
+    """Array dumps: trimesh's writer has no doubles, and plyfile's writes faces one by one."""
+    points, faces = np.asarray(mesh.vertices), np.asarray(mesh.faces)
+    columns = dict(zip("xyz", points.T, strict=True))
     if (colours := vertex_colours(mesh)) is not None:
         columns |= zip(("red", "green", "blue"), colours.T[:3], strict=True)
     for name, values in _attributes(mesh).items():
         columns.setdefault(name, values)
-    faces = np.empty(len(mesh.faces), [("count", "u1"), ("indices", "<i4", 3)])
-    faces["count"], faces["indices"] = 3, mesh.faces
+    types = {name: values.dtype.str for name, values in columns.items()}
+    types |= dict.fromkeys("xyz", "<f4" if _fits_single(points) else "<f8")
     header = [
         "ply",
         "format binary_little_endian 1.0",
         f"element vertex {len(points)}",
-        *(f"property {PLY_TYPES[values.dtype.str]} {name}" for name, values in columns.items()),
+        *(f"property {PLY_TYPES[kind]} {name}" for name, kind in types.items()),
         f"element face {len(faces)}",
         "property list uchar int vertex_indices",
         "end_header\n",
     ]
     file.write("\n".join(header).encode())
-    file.write(np.rec.fromarrays(list(columns.values())).tobytes())
-    file.write(faces.tobytes())
+    for part in _parts(points):
+        file.write(np.rec.fromarrays([values[part] for values in columns.values()], list(types.items())).tobytes())
+    for part in _parts(faces):
+        file.write(np.rec.fromarrays([np.full(len(faces[part]), 3), *faces[part].T], "u1,<i4,<i4,<i4").tobytes())
 
 
 def _write_off(mesh: Trimesh, file: BinaryIO) -> None:

@@ -1,8 +1,9 @@
 """Any field to a mesh."""
 
 from .extraction import extract_surface
-from .finishing import closed_solid, seen_sheet
+from .finishing import Finish
+from .seams import Seams, welded
 from .surface import Surface
 from .whole import whole_surface
 
-__all__ = ["Surface", "closed_solid", "extract_surface", "seen_sheet", "whole_surface"]
+__all__ = ["Finish", "Seams", "Surface", "extract_surface", "welded", "whole_surface"]

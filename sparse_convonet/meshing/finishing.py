@@ -1,34 +1,52 @@
 """The two meshes of a field: the sheet that the scanner saw, or a closed solid behind it."""
 
+from dataclasses import dataclass
+
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
 from ..models import Field
-from .extraction import extract_surface
+from .extraction import Seam, extract_surface
 from .flattening import flattened
-from .rims import trimmed, with_holes_closed
+from .lids import with_holes_closed
 from .surface import Surface
+from .trimming import trimmed
 
 SEEN, BOLDLY_SEEN = 2.3, -1.0  # logits above which surface is kept
 HOLE, BOLD_HOLE = 8.0, 60.0  # voxels: the radius up to which a flat hole is closed
-CRUMB = 12.0  # square voxels: a smaller piece is noise
+CRUMB = 28  # faces, of about twelve square voxels: a smaller piece is noise
 WALL = 4.0  # voxels: how far a solid reaches behind what was seen
 
 
-def seen_sheet(field: Field, fill: bool = False) -> Surface:
-    """One sheet where there is evidence: the unseen backs of walls are left out. `fill` asks for less evidence."""
-    level, hole = (BOLDLY_SEEN, BOLD_HOLE) if fill else (SEEN, HOLE)
-    surface = trimmed(extract_surface(field.logits, field.points), level)
-    surface = surface.select(surface.piece_areas() >= CRUMB)
-    return with_holes_closed(flattened(surface), hole)
+@dataclass(frozen=True)
+class Finish:
+    watertight: bool = False  # a closed, manifold solid; or else one sheet, without the unseen backs of walls
+    fill: bool = False  # ask for less evidence
+
+    def __call__(self, field: Field) -> Surface:
+        return self.close(self.open(field))
+
+    def open(self, field: Field, seam: Seam | None = None) -> Surface:
+        """The work that can be done tile by tile."""
+        if not self.watertight:
+            return self._sheet(field, seam)
+        sheet = self._sheet(field)
+        return _solid_behind(sheet, field, seam) if len(sheet.faces) else sheet
+
+    def close(self, surface: Surface) -> Surface:
+        """The rest. A solid has a hole only where one tile found a part that the next did not."""
+        return with_holes_closed(surface, None if self.watertight else BOLD_HOLE if self.fill else HOLE)
+
+    def _sheet(self, field: Field, seam: Seam | None = None) -> Surface:
+        surface = extract_surface(field.logits, field.points, levels=0, seam=seam)  # the points lie right on it
+        surface = trimmed(surface, BOLDLY_SEEN if self.fill else SEEN)
+        sizes = surface.sum_over_piece(surface.seen.new_ones(len(surface.faces)))
+        return flattened(surface.select(sizes >= CRUMB), field.points)
 
 
-def closed_solid(field: Field, fill: bool = False) -> Surface:
-    """A closed, manifold surface around the solid that lies within WALL of the seen sheet."""
-    sheet = seen_sheet(field, fill)
-    if not len(sheet.faces):
-        return sheet
+def _solid_behind(sheet: Surface, field: Field, seam: Seam | None) -> Surface:
+    """The surface of the solid that lies within WALL of the sheet."""
     tree = KDTree(sheet.vertices.cpu().numpy())
 
     def clipped(xyz: Tensor) -> Tensor:
@@ -39,10 +57,11 @@ def closed_solid(field: Field, fill: bool = False) -> Surface:
     # The outside of a sealed room is a separate shell, so seeds go all the way through the walls.
     starts, inwards = sheet.vertices[sheet.faces[::4, 0]], -torch.nn.functional.normalize(sheet.area_vectors()[::4])
     seeds = torch.cat([starts + depth * inwards for depth in range(int(WALL) + 2)])
-    surface = extract_surface(clipped, seeds, whole=True)
+    surface = extract_surface(clipped, seeds, whole=True, seam=seam)
 
     vectors, corners = surface.area_vectors().double(), surface.faces[:, 0]
-    volume = surface.sum_over_piece((vectors * surface.vertices[corners]).sum(1) / 3)
-    area, seen_area = (surface.sum_over_piece(vectors.norm(dim=1) * w) for w in (1, surface.seen[corners] > 0))
+    volumes, areas = (vectors * surface.vertices[corners]).sum(1), vectors.norm(dim=1)
+    sums = torch.stack([volumes, areas, areas * (surface.seen[corners] > 0), torch.ones_like(areas)], dim=1)
+    volume, area, seen_area, size = surface.sum_over_piece(sums).T
     cavity = (volume <= 0) & (seen_area <= area / 2)  # that nobody saw
-    return flattened(surface.select((area >= CRUMB) & ~cavity))
+    return flattened(surface.select((size >= CRUMB) & ~cavity), field.points)

@@ -8,8 +8,9 @@ from torch import Tensor
 from ..sparse import keys
 
 Logits = Callable[[Tensor], Tensor]  # (M, 3) in voxel units to (M, 2): occupied, and seen
-OCCUPIED, SEEN, XYZ = 0, 1, slice(2, 5)  # the columns of a sample: two logits and where they were taken
+OCCUPIED, SEEN, XYZ, COLUMNS = 0, 1, slice(2, 5), 5  # of a sample: two logits and where they were taken
 DOUBT = -3.0  # air with a logit above this may be beside a part too thin for the lattice
+STEEP = 3.0  # logits, by which a wall's field climbs from one node to the next
 
 
 def where(mask: Tensor) -> Tensor:
@@ -20,64 +21,78 @@ def where(mask: Tensor) -> Tensor:
 class KeyedRows:
     """A growing map from keys to rows. It keeps a few sorted runs, so that adding a little costs little."""
 
-    def __init__(self, width: int) -> None:
-        self.width = width
+    def __init__(self, width: int, dtype: torch.dtype = torch.float32) -> None:
+        self.width, self.dtype = width, dtype
         self.runs: list[tuple[Tensor, Tensor]] = []
 
     def get(self, wanted: Tensor) -> tuple[Tensor, Tensor]:
         """(N, width) rows for (N,) keys, and the indices of the keys that are missing."""
-        rows = torch.empty(len(wanted), self.width, device=wanted.device)
+        rows = torch.empty(len(wanted), self.width, dtype=self.dtype, device=wanted.device)
         missing = torch.arange(len(wanted), device=wanted.device)
-        for run_keys, run_rows in self.runs:
-            found = keys.find(run_keys, wanted[missing])
-            present = where(found >= 0)
-            rows[missing[present]], missing = run_rows[found[present]], missing[found < 0]
+        for number, (run_keys, run_rows) in enumerate(self.runs):
+            found = keys.find(run_keys, wanted[missing] if number else wanted)
+            if number:
+                present = where(found >= 0)
+                rows[missing[present]] = run_rows.index_select(0, found[present])
+            else:  # the longest run holds most, and one gather is faster than choosing them
+                rows = run_rows.index_select(0, found.clamp(min=0))
+            missing = missing[where(found < 0)]
         return rows, missing
 
     def add(self, new_keys: Tensor, rows: Tensor) -> None:
         """The keys must be sorted and new."""
         while self.runs and len(self.runs[-1][0]) <= 2 * len(new_keys):
             old_keys, old_rows = self.runs.pop()
-            new_keys, order = torch.cat([old_keys, new_keys]).sort()
+            new_keys, order = keys.sort(torch.cat([old_keys, new_keys]))
             rows = torch.cat([old_rows, rows]).index_select(0, order)
-        self.runs.append((new_keys, rows))
+        if len(new_keys):
+            self.runs.append((new_keys, rows))
 
 
 class Lattice:
     """Node (i, j, k) is the centre of that voxel, and cell (i, j, k) is the cube that has it as its lowest corner."""
 
-    def __init__(self, logits: Logits, refinements: int) -> None:
-        self.logits, self.refinements = logits, refinements
-        self._known = KeyedRows(5)
+    def __init__(self, logits: Logits, refinements: int, known: KeyedRows) -> None:
+        self.logits, self.refinements, self.known = logits, refinements, known
 
     def samples(self, nodes: Tensor) -> Tensor:
         """(N, 5) samples for (N,) sorted, distinct node keys."""
-        samples, missing = self._known.get(nodes)
-        samples[missing] = fresh = self._sample(keys.unpack(nodes[missing])[0] + 0.5)
-        self._known.add(nodes[missing], fresh)
+        samples, missing = self.known.get(nodes)
+        xyz = keys.unpack(nodes[missing])[0] + 0.5
+        samples.index_copy_(0, missing, fresh := torch.cat([self.logits(xyz), xyz], dim=1))
+        if self.refinements:
+            doubtful = missing[where((fresh[:, OCCUPIED] <= 0) & (fresh[:, OCCUPIED] > DOUBT))]
+            self._refine(samples, doubtful[where(~_beside_a_wall(nodes, samples[:, OCCUPIED], doubtful))])
+        self.known.add(nodes[missing], samples.index_select(0, missing))
         return samples
 
     def corners(self, cells: Tensor, size: int = 1) -> Tensor:
-        """(N, 8, 2) logits at the corners of (N,) cells, `size` voxels wide."""
+        """(8, N, 2) logits at the corners of (N,) cells, `size` voxels wide."""
         corners = keys.spread(cells, size * keys.CORNERS)
         nodes = keys.distinct(corners)
-        return self.samples(nodes)[:, :2][torch.searchsorted(nodes, corners).T]
+        logits = self.samples(nodes)[:, :2].contiguous()
+        return logits.index_select(0, keys.find(nodes, corners).flatten()).view(*corners.shape, 2)
 
-    def _sample(self, xyz: Tensor) -> Tensor:
+    def _refine(self, samples: Tensor, rows: Tensor) -> None:
         """A node in doubt looks in its voxel's octants, then in the best one's, and moves to any solid that it finds.
 
         So thin parts are kept, while cells stay cubes that join without cracks, and walls get no extra triangles.
         """
-        samples = torch.cat([self.logits(xyz), xyz], dim=1)
-        rows, best = torch.arange(len(xyz), device=xyz.device), samples
-        for depth in range(self.refinements):
-            doubtful = where((best[:, OCCUPIED] <= 0) & (best[:, OCCUPIED] > DOUBT / 2**depth))
-            rows = rows[doubtful]
-            octants = best[doubtful, None, XYZ] + (keys.CORNERS.to(xyz.device, non_blocking=True) - 0.5) / 2 ** (
-                depth + 1
-            )
-            finer = torch.cat([self.logits(octants.flatten(0, 1)).view(-1, 8, 2), octants], dim=2)
-            best = finer[torch.arange(len(rows), device=xyz.device), finer[..., OCCUPIED].argmax(1)]
+        best, offsets = samples[rows], keys.CORNERS.to(rows.device, non_blocking=True) - 0.5
+        for depth in range(1, self.refinements + 1):
+            octants = (best[:, None, XYZ] + offsets / 2**depth).flatten(0, 1)
+            finer = self.logits(octants)
+            chosen = finer[:, OCCUPIED].view(-1, 8).argmax(1) + torch.arange(0, len(finer), 8, device=rows.device)
+            best = torch.cat([finer.index_select(0, chosen), octants.index_select(0, chosen)], dim=1)
             solid = where(best[:, OCCUPIED] > 0)
             samples[rows[solid]] = best[solid]
-        return samples
+            if depth < self.refinements:
+                doubtful = where((best[:, OCCUPIED] <= 0) & (best[:, OCCUPIED] > DOUBT / 2**depth))
+                rows, best = rows[doubtful], best[doubtful]
+
+
+def _beside_a_wall(nodes: Tensor, occupied: Tensor, rows: Tensor) -> Tensor:
+    """Whether the field climbs through some of the (N,) nodes into a solid, which explains the doubt about them."""
+    found = keys.find(nodes, keys.spread(nodes[rows], keys.FACING))
+    around, own = occupied[found].masked_fill(found < 0, -torch.inf).view(2, 3, -1), occupied[rows]
+    return ((around > (own + STEEP).clamp(min=0)) & (around.flip(0) < own - STEEP)).any(0).any(0)

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..sparse import components, sum_by
+from ..sparse import add_rows_, components, sum_by
+from .lattice import where
 
 
 @dataclass(frozen=True)
@@ -14,29 +15,37 @@ class Surface:
     vertices: Tensor  # (V, 3) in voxel units
     faces: Tensor  # (F, 3), anticlockwise from the air
     seen: Tensor  # (V,) logits
+    edges: Tensor | None = None  # (V,) names of the lattice's edges that the vertices came from, for welding tiles
 
     def select(self, keep: Tensor) -> "Surface":
         """The faces in an (F,) mask, and the vertices that they use."""
-        faces = self.faces[keep]
-        used = torch.zeros_like(self.seen, dtype=torch.bool).index_fill_(0, faces.flatten(), True)
-        return Surface(self.vertices[used], (used.cumsum(0) - 1)[faces], self.seen[used])
+        corners = self.faces.index_select(0, where(keep)).flatten()
+        used = torch.zeros_like(self.seen, dtype=torch.bool).scatter_(0, corners, True)
+        faces, rows = (used.cumsum(0) - 1).index_select(0, corners).view(-1, 3), where(used)
+        edges = None if self.edges is None else self.edges.index_select(0, rows)
+        return Surface(self.vertices.index_select(0, rows), faces, self.seen.index_select(0, rows), edges)
+
+    def at_corners(self, values: Tensor) -> Tensor:
+        """(3, F, ...) of (V, ...) values."""
+        return values.index_select(0, self.faces.flatten()).unflatten(0, (-1, 3)).transpose(0, 1)
+
+    def corners_in(self, mask: Tensor) -> Tensor:
+        """(F,) how many of each face's corners a (V,) mask holds."""
+        a, b, c = self.at_corners(mask.byte())
+        return a + b + c
 
     def area_vectors(self) -> Tensor:
         """(F, 3) normals as long as their triangles are large."""
-        a, b, c = (self.vertices.index_select(0, corner) for corner in self.faces.T)
+        a, b, c = self.at_corners(self.vertices)
         return torch.linalg.cross(b - a, c - a) / 2
 
     def vertex_normals(self) -> Tensor:
         vectors, normals = self.area_vectors(), torch.zeros_like(self.vertices)
         for corner in self.faces.T:
-            normals += sum_by(corner, vectors, len(normals))
+            add_rows_(normals, corner, vectors)
         return normalize(normals)
 
     def sum_over_piece(self, values: Tensor) -> Tensor:
         """For each face, the sum of the (F, ...) values over the connected piece that it belongs to."""
-        links = torch.stack([self.faces[:, :2].flatten(), self.faces[:, 1:].flatten()])
-        pieces = components(links, len(self.vertices))[self.faces[:, 0]]
+        pieces = components(self.faces, len(self.vertices))[self.faces[:, 0]]
         return sum_by(pieces, values, len(self.vertices))[pieces]
-
-    def piece_areas(self) -> Tensor:
-        return self.sum_over_piece(self.area_vectors().norm(dim=1))

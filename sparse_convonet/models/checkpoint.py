@@ -8,7 +8,8 @@ from typing import Any, Self
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from ..atomic import atomic_path
 from ..errors import InputError
@@ -23,6 +24,15 @@ SHIPPED = Path(__file__).with_name("shipped.safetensors")
 
 class _Described(Settings):
     model: AnyConfig
+
+
+class _Undrawn(TorchFunctionMode):
+    """Skips draws of normal weights. On the meta device they would import torch's compiler, which takes seconds."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function in (Tensor.normal_, nn.init.normal_):
+            return args[0] if args else kwargs["tensor"]
+        return function(*args, **kwargs or {})
 
 
 @dataclass(frozen=True)
@@ -62,13 +72,13 @@ class Checkpoint:
 
     def model(self, engine: EngineName = "native", name: object = "the checkpoint") -> Model:
         """On the CPU, in float32."""
-        with torch.device("meta"):  # nothing is allocated or drawn at random, whatever sizes the header claims
+        with torch.device("meta"), _Undrawn():  # nothing is allocated or drawn at random, whatever sizes the header claims
             model = build_model(self.config, engine)
         wanted = model.state_dict()
         fits = {key: w.shape for key, w in self.weights.items()} == {key: w.shape for key, w in wanted.items()}
         if not fits or not all(weight.isfinite().all() for weight in self.weights.values()):
             raise InputError(f"{name} is damaged: its weights are not finite, or do not fit its model")
-        laid_out = {key: torch.empty_like(wanted[key], device="cpu").copy_(w) for key, w in self.weights.items()}
+        laid_out = {key: torch.empty_strided(w.shape, wanted[key].stride()).copy_(w) for key, w in self.weights.items()}
         model.load_state_dict(laid_out, assign=True)
         return model
 

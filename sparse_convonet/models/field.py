@@ -12,7 +12,7 @@ from torch import Tensor
 from ..errors import InputError
 from ..sparse import Grid
 
-CHUNK, GPU_CHUNK = 1 << 15, 1 << 19  # queries at a time: few keep the decoder in cache, many keep a GPU busy
+CHUNK, LARGE_CHUNK = 1 << 15, 1 << 19  # queries at a time: few stay in cache; many suit a GPU or a fused kernel
 STEEPNESS = 8.0  # logits a voxel, with which a solid ends at the bounds
 
 
@@ -25,10 +25,11 @@ class Field:
     decode: Callable[[Tensor], Tensor]  # (M, 3) in voxel units to (M, 2) logits: occupied, and seen by the scanner
     bounds: Tensor | None = None  # (2, 3) in voxel units: if given, the surface is closed and lies anywhere in them
     level: float = 0  # the logit at which that closed surface lies
+    chunk: int = CHUNK  # on a CPU
 
     def logits(self, xyz: Tensor) -> Tensor:
         """`decode` for any number of queries."""
-        return torch.cat([self.decode(chunk) for chunk in xyz.split(CHUNK if xyz.is_cpu else GPU_CHUNK)])
+        return torch.cat([self.decode(chunk) for chunk in xyz.split(self.chunk if xyz.is_cpu else LARGE_CHUNK)])
 
     def solidity(self, xyz: Tensor) -> Tensor:
         """`logits`, shifted to be zero on the surface and negative beyond the bounds."""

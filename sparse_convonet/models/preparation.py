@@ -8,82 +8,64 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
-from ..sparse import Grid, keys
-from .alignment import find_axes
-from .sides import known_sides
-from .survey import Survey
+from ..sparse import Grid, dot, keys
+from ..survey import Survey, by_parts, distinct_shuffled, find_axes, find_sides
 
-MIN_POINTS = 32
 MIN_VOXELS_ACROSS = 4
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
 SAMPLE = 20_000
-STEPS = 10_007  # across a scan, of the places that are hashed: coarse enough that rounding errors change few
-HASH = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
 @dataclass(frozen=True)
 class PreparedScan:
     grid: Grid
-    points: Tensor  # (N, 3) distinct, in voxel units
+    points: Tensor  # (N, 3) distinct, in voxel units and in random order
     directions: Tensor  # (N, 3) unit vectors into the air, or zeros
+
+    @property
+    def knows_sides(self) -> bool:
+        return all(dot(part, part).all() for part in self.directions.split(1 << 16))
+
+    def __getitem__(self, rows: Tensor) -> "PreparedScan":
+        return PreparedScan(self.grid, self.points.index_select(0, rows), self.directions.index_select(0, rows))
 
 
 def prepare(points: ArrayLike, directions: ArrayLike | None = None, voxel_size: float | None = None) -> PreparedScan:
     """Drop NaN rows, duplicates and far strays, and lay a grid. The order of the rows makes no difference."""
     xyz = as_rows(points, "points")
-    hints = None if directions is None else as_rows(directions, "directions")
+    hints = None if directions is None else as_rows(directions, "directions", np.float32)
     if hints is not None and len(hints) != len(xyz):
         raise InputError(f"there are {len(hints):,} directions for {len(xyz):,} points")
-    rows = _distinct_shuffled(xyz)
-    xyz = xyz.take(rows, axis=0)
+    rows = distinct_shuffled(xyz)
+    grid = _lay_grid(xyz.take(rows[:SAMPLE], axis=0), Survey.of(xyz, rows), voxel_size)
 
-    grid = _lay_grid(xyz, voxel_size)
-    local = grid.to_voxels(torch.from_numpy(xyz))
-    near = local.abs().amax(1) < keys.REACH
-    if near.float().mean() < 1 - MAX_STRAYS:
-        raise InputError(f"the scan reaches over {keys.REACH:,} voxels of {grid.voxel_size:.3g} from its middle")
-    sides = known_sides(xyz, None if hints is None else hints.take(rows, axis=0))
-    return PreparedScan(grid, local[near], (torch.from_numpy(sides) @ grid.axes).float()[near])
+    local = by_parts(lambda part: grid.to_voxels(torch.from_numpy(xyz.take(part, axis=0))).numpy(), rows)
+    if not -keys.REACH < local.min() <= local.max() < keys.REACH:
+        near = by_parts(lambda part: (abs(part) < keys.REACH).all(1), local)
+        if near.mean() < 1 - MAX_STRAYS:
+            raise InputError(f"the scan reaches over {keys.REACH:,} voxels of {grid.voxel_size:.3g} from its middle")
+        rows, local = rows[near], local[near]
+    if (sides := find_sides(xyz, hints, rows)) is None:
+        return PreparedScan(grid, torch.from_numpy(local), torch.zeros(3).expand(local.shape))
+    turned = by_parts(lambda part: (sides(part) @ grid.axes.numpy()).astype(np.float32), rows)
+    return PreparedScan(grid, torch.from_numpy(local), torch.from_numpy(turned))
 
 
-def as_rows(values: ArrayLike, name: str) -> np.ndarray:
-    array = np.asarray(values.detach().cpu().double() if isinstance(values, Tensor) else values, float, order="C")
+def as_rows(values: ArrayLike, name: str, dtype: type = np.float64) -> np.ndarray:
+    plain = values.detach().cpu().double() if isinstance(values, Tensor) else values
+    array: np.ndarray = np.asarray(plain, dtype, order="C")
     if array.ndim != 2 or array.shape[1] != 3:
         raise InputError(f"{name} must have shape (N, 3), not {array.shape}")
     return array
 
 
-def _distinct_shuffled(xyz: np.ndarray) -> np.ndarray:
-    """The rows of the distinct, finite points, shuffled by their places relative to each other.
-
-    So any first few are a fair sample, and the same sample wherever the scan lies and whatever its units.
-    """
-    hashes = _hashed(xyz)
-    order = hashes.argsort()
-    rows = order[(np.diff(hashes[order], prepend=~hashes[order[:1]]) != 0) & np.isfinite(xyz).all(1)[order]]
-    if len(rows) < MIN_POINTS:
-        raise InputError(f"a surface needs at least {MIN_POINTS} distinct, finite points; this scan has {len(rows)}")
-    distinct = xyz.take(rows, axis=0)
-    offsets = distinct - np.partition(distinct.T, len(rows) // 2)[:, len(rows) // 2]
-    step = np.median(np.abs(offsets) @ np.ones(3)) / STEPS
-    return rows[_hashed(np.rint(offsets / step)).argsort()]
-
-
-def _hashed(xyz: np.ndarray) -> np.ndarray:
-    bits = (xyz + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
-    mixed = (bits ^ bits >> 32) * HASH
-    return (mixed ^ mixed >> 29) @ HASH
-
-
-def _lay_grid(xyz: np.ndarray, voxel_size: float | None) -> Grid:
-    middle = np.median(xyz[:SAMPLE], axis=0)
-    sample = xyz[:SAMPLE] - middle
+def _lay_grid(sample: np.ndarray, survey: Survey, voxel_size: float | None) -> Grid:
+    middle = np.median(sample, axis=0)
+    sample = sample - middle
     distances = np.abs(sample).max(1)
     core = sample[distances <= np.quantile(distances, 0.95)]
-    if not np.abs(core).max() < 1e30:
-        raise InputError("the scan's coordinates are too large to be lengths")
-    length, breadth, _ = np.linalg.svd(core - core.mean(0), compute_uv=False) / np.sqrt(len(core))
-    survey = Survey.of(xyz)
+    few = core[:2000]  # for more, BLAS would start threads that spin long after, and fight torch's
+    length, breadth, _ = np.linalg.svd(few - few.mean(0), compute_uv=False) / np.sqrt(len(few))
     if breadth <= max(1e-9 * length, min(1e-2 * length, survey.voxel_size)):
         raise InputError("the points lie on one line, so they have no surface")
     least, most = survey.spacing / 4, np.ptp(core, axis=0).max() / MIN_VOXELS_ACROSS

@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..io import Cloud, Up, bulk, upright
-from ..models import Field, Model, SlidingWindows, SparseConvONet, load_model, prepare
+from ..models import Field, Model, PreparedScan, SlidingWindows, SparseConvONet, load_model, prepare
+from ..survey import Workload, check_fits, costs
 from .framing import Placement, place
-from .memory import check_fits, prepare_within
+from .splitting import SplitField
 
 MOST_POINTS, MOST_VOXELS = {"room": 10_000, "object": 3000}, 32  # what the paper's models are trained on
 
@@ -25,7 +26,7 @@ def encode_scan(
     model = model or load_model()
     points, normals = (scan.points, scan.normals) if isinstance(scan, Cloud) else (scan, None)
     if isinstance(model, SparseConvONet) and model.frame == "any":
-        return model.encode_prepared(prepare_within(max_memory, points, normals, voxel_size))
+        return _encode_sparse(prepare(points, normals, voxel_size), model, max_memory)
     if voxel_size is not None:
         raise InputError("this model has a resolution of its own, so it takes no voxel size")
     up = up or (scan.up if isinstance(scan, Cloud) else None)
@@ -36,8 +37,15 @@ def encode_scan(
     xyz = xyz[bulk(xyz)]
     placement = place(xyz, model.frame, up)
     inputs = placement.to_frame(xyz[: MOST_POINTS.get(model.frame)])
-    check_fits(max_memory, model.memory(torch.from_numpy(inputs)) if isinstance(model, SlidingWindows) else 0)
+    features = model.memory(torch.from_numpy(inputs)) if isinstance(model, SlidingWindows) else 0
+    check_fits(max_memory, costs.BASE + features, "this model and scan need")
     return placement.to_scan(model.encode(inputs))
+
+
+def _encode_sparse(scan: PreparedScan, model: SparseConvONet, max_memory: int | None) -> Field:
+    workload = Workload.of(scan.points.numpy())
+    plan = workload.plan(max_memory, torch.get_num_threads() if model.device.type == "cpu" else 1)
+    return model.encode_prepared(scan) if plan.tile_bytes is None else SplitField.of(model, scan, workload, plan)
 
 
 def _encode_voxels(scan: Cloud | ArrayLike, model: Model, up: Up) -> Field:

@@ -15,7 +15,7 @@ from ..models import Field
 VERSION = 1
 MARGIN = 3  # voxels around the mesh
 USUAL, MOST = 2**23, 2**28  # samples: where the spacing starts to grow by itself, and the limit for one that is given
-CHUNK = 2**18
+CHUNK = USUAL // 2  # each encodes the tiles of a split scan again
 
 
 @dataclass(frozen=True)

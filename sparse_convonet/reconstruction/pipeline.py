@@ -1,18 +1,19 @@
 """The main job."""
 
-import numpy as np
-import torch
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 from trimesh import Trimesh
 from trimesh.visual import ColorVisuals
 
 from ..errors import InputError
 from ..io import Cloud, Up
-from ..meshing import closed_solid, seen_sheet, whole_surface
+from ..meshing import Finish, whole_surface
 from ..models import Field, Model
+from .colouring import nearest_values
 from .encoding import encode_scan
 from .simplification import simplify
+from .splitting import SplitField
+
+COLOUR_REACH = 64  # voxels
 
 
 def reconstruct(
@@ -32,7 +33,7 @@ def reconstruct(
     Args:
         model: from `load_model`; the shipped one by default.
         voxel_size: in the scan's units; by default it follows the scan's density and noise.
-        max_memory: in bytes; by default, what the machine has free.
+        max_memory: in bytes; by default, what the machine or container has free. A larger scan is split.
         up: the scan's up axis, for the models that need it; by default, what the scan shows.
         watertight: a closed solid, instead of the one sheet that the scanner saw.
         fill: bridge wider gaps and close larger flat holes, windows too.
@@ -56,23 +57,20 @@ def mesh_field(
     """The second half of `reconstruct`, for those who want the field too."""
     if confidence and field.bounds is not None:
         raise InputError("the paper's models do not say what was seen, so they give no confidence")
-    extract = closed_solid if watertight else seen_sheet
-    surface = extract(field, fill) if field.bounds is None else whole_surface(field)
+    if isinstance(field, SplitField):
+        surface = field.tiling.surface(Finish(watertight, fill))
+    else:
+        surface = Finish(watertight, fill)(field) if field.bounds is None else whole_surface(field)
     if not len(surface.faces):
         raise InputError(f"found no surface at a voxel size of {field.grid.voxel_size:.3g}")
     if faces is not None:
-        surface = simplify(surface, faces, field)
+        surface = simplify(surface, faces)
 
     mesh = Trimesh(field.grid.to_world(surface.vertices).cpu().numpy(), surface.faces.cpu().numpy(), process=False)
     mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": up or getattr(scan, "up", None)}
     if isinstance(scan, Cloud) and scan.colours is not None:
-        mesh.visual = ColorVisuals(mesh, vertex_colors=_nearest_values(scan.points, scan.colours, mesh.vertices))
+        colours = nearest_values(scan.points, scan.colours, mesh.vertices, COLOUR_REACH * field.grid.voxel_size)
+        mesh.visual = ColorVisuals(mesh, vertex_colors=colours)
     if confidence:
         mesh.vertex_attributes["confidence"] = surface.seen.sigmoid().cpu().numpy()
     return mesh
-
-
-def _nearest_values(points: np.ndarray, values: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    finite = np.isfinite(points).all(1)
-    tree = KDTree(points[finite], balanced_tree=False)
-    return values[finite][tree.query(queries, workers=torch.get_num_threads())[1]]

@@ -6,18 +6,18 @@ import fast_simplification
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from ..errors import InputError
 from ..meshing import Surface
-from ..models import Field
 
 NUDGE = 0.01  # voxels that a vertex moves when it is split, so that no reader welds it again
 ATTEMPTS = 100
 _LIBRARY = Lock()  # it keeps the mesh in global variables
 
 
-def simplify(surface: Surface, most: int, field: Field) -> Surface:
-    """The surface of a field with at `most` faces. One that is closed stays closed."""
+def simplify(surface: Surface, most: int) -> Surface:
+    """The surface with at `most` faces. One that is closed stays closed."""
     vertices, faces = surface.vertices.cpu().numpy(), surface.faces.cpu().numpy()
     while (before := len(faces)) > most:
         with _LIBRARY:
@@ -25,8 +25,8 @@ def simplify(surface: Surface, most: int, field: Field) -> Surface:
         vertices, faces = _drop_flaps(*_split_pinches(vertices, faces.astype(np.int64)))
         if len(faces) in (0, before):
             raise InputError(f"this mesh cannot be simplified to {most:,} faces: ask for more")
-    xyz = surface.vertices.new_tensor(vertices)
-    return Surface(xyz, surface.faces.new_tensor(faces), field.logits(xyz)[:, 1])
+    nearest = KDTree(surface.vertices.cpu().numpy(), balanced_tree=False).query(vertices)[1]
+    return Surface(surface.vertices.new_tensor(vertices), surface.faces.new_tensor(faces), surface.seen[nearest])
 
 
 def _drop_flaps(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,8 +8,9 @@ from datetime import timedelta
 from itertools import chain, zip_longest
 from typing import Any, TypeVar
 
-import psutil
 from torch import distributed
+
+from ..survey import free_memory
 
 T = TypeVar("T")
 PATIENCE = timedelta(days=30)  # one rank may be done long before another
@@ -41,7 +42,7 @@ def join_ranks() -> Iterator[Ranks]:
     distributed.init_process_group("gloo", timeout=PATIENCE)
     try:
         neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        memory = psutil.virtual_memory().available // neighbours if neighbours > 1 else None
+        memory = free_memory() // neighbours if neighbours > 1 else None
         yield Ranks(distributed.get_rank(), distributed.get_world_size(), memory)
     finally:
         distributed.destroy_process_group()

@@ -2,10 +2,11 @@
 
 from .devices import choose_device
 from .engine import Engine, EngineName, load_engine
-from .grid import Grid, Points
-from .groups import components, sum_by
+from .grid import Grid, Points, dot
+from .groups import add_rows_, components, sum_by
 from .layers import Conv, Residual
 from .tensor import SparseTensor, average, interpolate
+from .threads import side_by_side
 from .voxels import Voxels, voxelize
 
 __all__ = [
@@ -17,11 +18,14 @@ __all__ = [
     "Residual",
     "SparseTensor",
     "Voxels",
+    "add_rows_",
     "average",
     "choose_device",
     "components",
+    "dot",
     "interpolate",
     "load_engine",
+    "side_by_side",
     "sum_by",
     "voxelize",
 ]

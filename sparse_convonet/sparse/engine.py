@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..errors import InputError
 
@@ -24,7 +24,7 @@ OPTIONAL = {
 
 
 class Engine(Protocol):
-    """A module with these three functions, all differentiable."""
+    """A module with these four functions, all differentiable."""
 
     def activate(self, features: Tensor) -> Tensor:
         """Each row of (N, C) features normalised to mean 0 and variance 1, then a leaky ReLU."""
@@ -38,6 +38,9 @@ class Engine(Protocol):
 
     def interpolate(self, volumes: Sequence[SparseTensor], points: Points) -> Tensor:
         """The (M, C) sum of the volumes' trilinear samples. Features sit at voxel centres; absent ones are zero."""
+
+    def decode(self, volumes: Sequence[SparseTensor], points: Points, layers: Sequence[nn.Linear]) -> Tensor:
+        """Those samples through linear layers, with a leaky ReLU between each and the next."""
 
 
 def load_engine(name: EngineName, device: torch.device) -> Engine:

@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from .jit import kernel
 
 Cell = tuple[float, ...]  # a voxel's three sides, in the units of `Points`
 
@@ -12,6 +15,12 @@ Cell = tuple[float, ...]  # a voxel's three sides, in the units of `Points`
 def sides(cell: Cell, device: torch.device) -> Tensor:
     """A cell as a (3,) tensor. A blocking copy would wait for all the work that a GPU has queued."""
     return torch.tensor(cell, dtype=torch.float32).to(device, non_blocking=True)
+
+
+def dot(a: Tensor, b: Tensor) -> Tensor:
+    """(N,) products of (N, 3) vectors. On a CPU, torch sums so short an axis several times more slowly."""
+    x, y, z = (a * b).T
+    return x + y + z
 
 
 @dataclass(frozen=True)
@@ -23,13 +32,30 @@ class Grid:
     axes: Tensor = field(default_factory=lambda: torch.eye(3).double())  # (3, 3) a rotation: the grid's axes as columns
 
     def to_voxels(self, points: Tensor) -> Tensor:
-        return ((points.double() - self.origin) @ self.axes / self.voxel_size).float()
+        return _mapped(points, self.origin, self.axes / self.voxel_size, torch.zeros_like(self.origin), torch.float32)
 
     def to_world(self, points: Tensor) -> Tensor:
-        return points.double() @ self.axes.T * self.voxel_size + self.origin
+        return _mapped(points, torch.zeros_like(self.origin), self.axes.T * self.voxel_size, self.origin, torch.float64)
 
     def to(self, device: torch.device) -> Self:
         return type(self)(self.origin.to(device), self.voxel_size, self.axes.to(device))
+
+
+def _mapped(points: Tensor, before: Tensor, matrix: Tensor, after: Tensor, dtype: torch.dtype) -> Tensor:
+    """(N, 3) points through an affine map in double precision. The kernel needs no memory for the doubles."""
+    if not points.is_cpu or points.requires_grad or points.dtype not in (torch.float32, torch.float64):
+        return ((points.double() - before) @ matrix + after).to(dtype)
+    out = torch.empty(points.shape, dtype=dtype)
+    _map(out.view(-1, 3).numpy(), *(t.contiguous().numpy() for t in (points.reshape(-1, 3), before, matrix, after)))
+    return out
+
+
+@kernel()
+def _map(out: np.ndarray, points: np.ndarray, before: np.ndarray, matrix: np.ndarray, after: np.ndarray) -> None:
+    for row in range(len(out)):
+        x, y, z = points[row, 0] - before[0], points[row, 1] - before[1], points[row, 2] - before[2]
+        for axis in range(3):
+            out[row, axis] = x * matrix[0, axis] + y * matrix[1, axis] + z * matrix[2, axis] + after[axis]
 
 
 @dataclass(frozen=True)
@@ -45,6 +71,8 @@ class Points:
 
     @classmethod
     def of(cls, *scenes: Tensor) -> Self:
+        if len(scenes) == 1:
+            return cls(scenes[0], scenes[0].new_zeros(len(scenes[0]), dtype=torch.int64))
         batch = [torch.full((len(xyz),), index, device=xyz.device) for index, xyz in enumerate(scenes)]
         return cls(torch.cat(scenes), torch.cat(batch))
 

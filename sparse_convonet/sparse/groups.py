@@ -1,17 +1,47 @@
-"""Rows that belong together, on any device."""
+"""Rows that belong together. On a CPU each job is a plain loop, several times as fast as its form in PyTorch."""
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from .jit import kernel
 
 
 def sum_by(groups: Tensor, values: Tensor, count: int) -> Tensor:
     """(count, ...) sums of the (N, ...) values that share one of the (N,) groups."""
-    return values.new_zeros(count, *values.shape[1:]).index_add_(0, groups, values)
+    return add_rows_(values.new_zeros(count, *values.shape[1:]), groups, values)
 
 
-def components(links: Tensor, count: int) -> Tensor:
-    """(count,) the lowest node that each node is connected to by (2, L) links."""
-    lowest = torch.arange(count, device=links.device)
+def add_rows_(totals: Tensor, rows: Tensor, values: Tensor) -> Tensor:
+    """Add each of (N, ...) values to its row of `totals`, or to none if that is -1."""
+    if not len(rows) or not len(totals):
+        return totals
+    values, plain = values.to(totals.dtype), totals.dtype in (torch.float32, torch.float64, torch.int64)
+    if totals.is_cpu and plain and totals.is_contiguous() and not (totals.requires_grad or values.requires_grad):
+        flat = values.contiguous().view(len(rows), -1)
+        _add_rows(totals.view(len(totals), -1).numpy(), rows.contiguous().numpy(), flat.numpy())
+        return totals
+    return totals.index_add_(0, rows.clamp(min=0), values * (rows >= 0).view(-1, *[1] * (values.ndim - 1)))
+
+
+@kernel()
+def _add_rows(totals: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
+    for index in range(len(rows)):
+        row = rows[index]
+        if row >= len(totals):
+            raise IndexError
+        if row >= 0:
+            for column in range(values.shape[1]):
+                totals[row, column] += values[index, column]
+
+
+def components(groups: Tensor, count: int) -> Tensor:
+    """(count,) the lowest node that each node is connected to. Each of (L, K) groups links its K nodes."""
+    lowest = torch.arange(count, device=groups.device)
+    if groups.is_cpu:
+        _unite(lowest.numpy(), groups.contiguous().numpy())
+        return lowest
+    links = torch.stack([groups[:, :-1].flatten(), groups[:, 1:].flatten()])
     while links.shape[1]:
         lowest.scatter_reduce_(0, links[0].maximum(links[1]), links[0].minimum(links[1]), "amin")
         while not torch.equal(lower := lowest[lowest], lowest):
@@ -19,3 +49,18 @@ def components(links: Tensor, count: int) -> Tensor:
         links = lowest[links]
         links = links[:, links[0] != links[1]]
     return lowest
+
+
+@kernel()
+def _unite(lowest: np.ndarray, groups: np.ndarray) -> None:
+    """Rem's union-find, in which a node only ever points to a lower one."""
+    for group in range(len(groups)):
+        for member in range(1, groups.shape[1]):
+            a, b = groups[group, 0], groups[group, member]
+            while lowest[a] != lowest[b]:
+                if lowest[a] < lowest[b]:
+                    a, b = b, a
+                above, lowest[a] = lowest[a], lowest[b]
+                a = above
+    for node in range(len(lowest)):
+        lowest[node] = lowest[lowest[node]]

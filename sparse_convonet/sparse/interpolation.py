@@ -23,9 +23,14 @@ class Interpolation:
     def __call__(self, volumes: Sequence[SparseTensor], points: Points) -> Tensor:
         if points.xyz.requires_grad:  # the kernels differentiate the features alone
             return reference.interpolate(volumes, points)
-        if any(volume.features.shape != (len(volume.voxels), volumes[0].features.shape[1]) for volume in volumes):
-            raise ValueError("volumes need a row for each voxel, and the same number of channels")
+        check_volumes(volumes, volumes[0].features.shape[1])
         return _Function.apply(self, points, [v.voxels for v in volumes], *(v.features for v in volumes))
+
+
+def check_volumes(volumes: Sequence[SparseTensor], channels: int) -> None:
+    """Kernels check no bounds."""
+    if any(volume.features.shape != (len(volume.voxels), channels) for volume in volumes):
+        raise ValueError(f"volumes need a row of {channels} channels for each voxel")
 
 
 class _Function(torch.autograd.Function):

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .jit import kernel
+
 BITS = 18  # for each axis; the batch index has the remaining nine
 BIAS = 1 << (BITS - 1)
 REACH = BIAS - 1024  # the largest coordinate of a point, leaving room for sets to grow
@@ -16,6 +18,7 @@ PLACE = (1 << 3 * BITS) - 1  # the bits of the three coordinates
 
 CORNERS = torch.tensor(list(product((0, 1), repeat=3)))  # (8, 3), in the order of conv3d's weights
 AROUND = torch.tensor(list(product((-1, 0, 1), repeat=3)))  # (27, 3), likewise
+FACING = torch.cat([-torch.eye(3), torch.eye(3)]).long()  # (6, 3)
 
 
 def shift(offsets: Tensor) -> Tensor:
@@ -56,12 +59,35 @@ def distinct(keys: Tensor) -> Tensor:
     return ordered.unique_consecutive()
 
 
+def sort(keys: Tensor) -> tuple[Tensor, Tensor]:
+    """(N,) keys that come in a few sorted runs, merged, and where each came from."""
+    order = torch.from_numpy(keys.numpy().argsort(kind="stable")) if keys.is_cpu else keys.argsort()
+    return keys[order], order
+
+
 def find(keys: Tensor, wanted: Tensor) -> Tensor:
     """The row of each wanted key among the sorted (N,) `keys`, or -1."""
     if not len(keys):
         return torch.full_like(wanted, -1)
+    if keys.is_cpu:
+        return torch.from_numpy(_find(keys.contiguous().numpy(), wanted.numpy().ravel())).view(wanted.shape)
     rows = torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)
     return rows.masked_fill_(keys[rows] != wanted, -1)
+
+
+@kernel()
+def _find(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Wanted keys mostly come in sorted runs, so each search first tries the few rows after the last one's."""
+    rows, row, last = np.empty(len(wanted), np.int64), 0, len(keys) - 1
+    for index in range(len(wanted)):
+        key, span = wanted[index], min(8, last - row) + 1
+        if key > keys[row + span - 1] or (index and key < wanted[index - 1]):
+            row, span = 0, len(keys)
+        while span > 1:
+            half = span >> 1
+            row, span = row + half * (keys[row + half - 1] < key), span - half
+        rows[index] = row if keys[row] == key else -1
+    return rows
 
 
 def adjacent(keys: Tensor) -> Tensor:

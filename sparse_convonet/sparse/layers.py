@@ -14,7 +14,7 @@ class Conv(nn.Module):
         super().__init__()
         neighbours = size**3 / 2  # about half of a kernel is occupied on a surface
         deviation = gain / (neighbours * channels_in) ** 0.5
-        self.weight = nn.Parameter(deviation * torch.randn(size**3, channels_in, channels_out))
+        self.weight = nn.Parameter(torch.empty(size**3, channels_in, channels_out).normal_(std=deviation))
         self.bias = nn.Parameter(torch.zeros(channels_out))
 
     def forward(self, x: SparseTensor, target: Voxels | None = None) -> SparseTensor:

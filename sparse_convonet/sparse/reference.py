@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from .convolution import Convolution
@@ -18,6 +18,12 @@ CPU_PATCHES, GPU_PATCHES = 1 << 20, 1 << 27  # numbers gathered at a time: to st
 
 def activate(features: Tensor) -> Tensor:
     return functional.leaky_relu_(functional.layer_norm(features, features.shape[1:]), SLOPE)
+
+
+def perceptron(features: Tensor, layers: Sequence[nn.Linear]) -> Tensor:
+    for layer in layers[:-1]:
+        features = functional.leaky_relu_(layer(features), SLOPE)
+    return layers[-1](features)
 
 
 def neighbours(voxels: Voxels) -> Tensor:
@@ -73,3 +79,8 @@ def interpolate(volumes: Sequence[SparseTensor], points: Points) -> Tensor:
             rows.clamp(min=0), features.to(out.dtype), mode="sum", per_sample_weights=weights
         )
     return out
+
+
+def decode(volumes: Sequence[SparseTensor], points: Points, layers: Sequence[nn.Linear]) -> Tensor:
+    """For any engine that has no fused form: its own interpolation, then PyTorch's layers."""
+    return perceptron(volumes[0].voxels.engine.interpolate(volumes, points), layers)

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from ...errors import InputError
 from ..cloud import Cloud
 from ..contents import Contents, as_cloud, require_points
-from ..sensor import directions_to_sensor
+from ..sensor import is_seen_from_origin
 
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
@@ -47,7 +47,7 @@ def _read_scan(file: E57, scan: ScanHeader) -> Cloud:
     translation = np.array(_pose(scan, "translation", "xyz") or [0, 0, 0])
     if normals is None:  # exporters give a merged cloud the identity pose, or one that is only an offset
         posed = spherical is not None or translation.any() or rotation.magnitude() > 0
-        normals = directions_to_sensor(points, claimed=bool(posed))
+        normals = _towards_origin(points) if is_seen_from_origin(points, claimed=bool(posed)) else None
     return as_cloud(rotation.apply(points) + translation, None if normals is None else rotation.apply(normals), colours)
 
 
@@ -68,3 +68,7 @@ def _read_columns(file: E57, scan: ScanHeader) -> dict[str, np.ndarray]:
         reader.close()
     require_points(scan.point_count, sum(part.shape[1] for part in chunks))
     return dict(zip(names, np.concatenate(chunks, axis=1), strict=True))
+
+
+def _towards_origin(points: np.ndarray) -> np.ndarray:
+    return -points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-30)

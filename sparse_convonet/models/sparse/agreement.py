@@ -27,8 +27,8 @@ def agreed(guesses: SparseTensor, xyz: Tensor, rows: Tensor) -> Tensor:
     steps = (between * (centres[here] - centres[there])).sum(1)
     linked = flat[here] & flat[there] & (cosines.abs() > SMOOTH) & (steps.abs() < STEP)
     # Node 2i is the side of cell i that its normal points to, and 2i + 1 the other. Links join sides that go on.
-    links = torch.stack([2 * here, 2 * there + (cosines < 0)])[:, linked]
-    sides = components(torch.cat([links, links ^ 1], dim=1), 2 * count)
+    links = torch.stack([2 * here, 2 * there + (cosines < 0)], dim=1)[linked]
+    sides = components(torch.cat([links, links ^ 1]), 2 * count)
 
     votes = (guesses.features * normals).sum(1)
     tally = average(torch.stack([votes, -votes], dim=1).view(-1, 1), sides, 2 * count)[sides[::2], 0]

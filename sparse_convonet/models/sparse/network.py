@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ...sparse import Engine, EngineName, Points, SparseTensor, interpolate, keys, load_engine, sum_by
+from ...sparse import Engine, EngineName, Points, SparseTensor, dot, keys, load_engine, sum_by
 from ..batch import Batch
-from ..field import Field
+from ..field import LARGE_CHUNK, Field
 from ..model import Model
 from ..preparation import PreparedScan, prepare
 from .compass import Compass
@@ -29,14 +29,8 @@ class SparseConvONet(Model):
         self.pointnet = PointNet(2, channels)
         self.volume = Volume(config.volume, width) if config.volume else None
         self.planes = Planes(channels, config.planes, width, config.plane_pixel) if config.planes else None
-        self.decoder = nn.Sequential(
-            nn.Linear(width, width),
-            nn.LeakyReLU(0.1, True),
-            nn.Linear(width, width),
-            nn.LeakyReLU(0.1, True),
-            nn.Linear(width, 2),
-        )
-        for hidden in (0, 2):
+        self.decoder = nn.ModuleList(nn.Linear(width, outputs) for outputs in (width, width, 2))
+        for hidden in (0, 1):
             nn.init.kaiming_normal_(self.decoder.get_parameter(f"{hidden}.weight"))
 
     @property
@@ -47,13 +41,13 @@ class SparseConvONet(Model):
         self, points: Points, directions: Tensor, guesses: Tensor, guide: Points | None = None
     ) -> tuple[list[SparseTensor], list[Growth]]:
         """The feature volumes of a scan. The compass's (N, 3) guesses stand in where the (N, 3) directions are zero."""
-        x, _ = self.pointnet(points, self.engine, directions, guesses * ~directions.any(1, keepdim=True))
+        x, _ = self.pointnet(points, self.engine, directions, guesses * (dot(directions, directions) == 0)[:, None])
         volumes, growth = self.volume(x, guide) if self.volume else ([], [])
         return volumes + (self.planes(x) if self.planes else []), growth
 
     def decode(self, volumes: list[SparseTensor], queries: Points) -> Tensor:
         """(M, 2) logits: occupied, and on a surface that the scanner saw."""
-        return SHARPNESS * self.decoder(interpolate(volumes, queries))
+        return SHARPNESS * self.engine.decode(volumes, queries, list(self.decoder))
 
     @torch.no_grad()
     def encode(self, points: ArrayLike, directions: ArrayLike | None = None, voxel_size: float | None = None) -> Field:
@@ -61,17 +55,23 @@ class SparseConvONet(Model):
         return self.encode_prepared(prepare(points, directions, voxel_size))
 
     @torch.no_grad()
-    def encode_prepared(self, scan: PreparedScan) -> Field:
+    def encode_prepared(self, scan: PreparedScan, guesses: Tensor | None = None) -> Field:
+        """A part of a scan takes the (N, 3) `guesses` that `guess_sides` made for the whole."""
         points, directions = Points.of(scan.points.to(self.device)), scan.directions.to(self.device)
-        all_known = directions.any(1).all()
-        guesses = torch.zeros_like(directions) if all_known else self.compass.agreed(points, self.engine)
-        volumes, _ = self(points, directions, guesses)
+        if guesses is None:
+            guesses = directions if scan.knows_sides else self.guess_sides(points.xyz)
+        volumes, _ = self(points, directions, guesses.to(self.device))
 
         def decode(xyz: Tensor) -> Tensor:
             with torch.set_grad_enabled(xyz.requires_grad):
                 return self.decode(volumes, Points.of(xyz))
 
-        return Field(scan.grid.to(self.device), points.xyz, decode)
+        return Field(scan.grid.to(self.device), points.xyz, decode, chunk=LARGE_CHUNK)
+
+    @torch.no_grad()
+    def guess_sides(self, xyz: Tensor) -> Tensor:
+        """(N, 3) expected normals of (N, 3) prepared points."""
+        return self.compass.agreed(Points.of(xyz.to(self.device)), self.engine)
 
     def losses(self, batch: Batch, guided: bool = False) -> dict[str, Tensor]:
         """The terms to minimise. While `guided`, the band follows the true surface instead of its own predictions."""

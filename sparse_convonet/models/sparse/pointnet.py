@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ...sparse import Engine, Points, SparseTensor, average, voxelize
+from ...sparse import Engine, Points, SparseTensor, average, dot, voxelize
 
 
 class PointNet(nn.Module):
@@ -21,10 +21,12 @@ class PointNet(nn.Module):
     def forward(self, points: Points, engine: Engine, *vectors: Tensor) -> tuple[SparseTensor, Tensor]:
         """Features of the voxels that hold points, and each point's (N,) row. Points may carry (N, 3) vectors."""
         voxels, rows = voxelize(points, engine, (self.cell,) * 3)
-        offsets = 4 * (points.xyz / self.cell % 1) - 2
-        heights = [(vector * offsets).sum(1, keepdim=True) for vector in vectors]
+        scaled = points.xyz / self.cell
+        offsets = 4 * (scaled - scaled.floor()) - 2
+        heights = [dot(vector, offsets)[:, None] for vector in vectors]
         inputs = torch.cat([offsets, *(2 * vector for vector in vectors), *heights], dim=1)
         scarcity = torch.bincount(rows)[:, None] ** -0.5  # levels off, so that no density is too high
         summary = torch.cat([average(inputs, rows, len(voxels)), 4 * scarcity - 2], dim=1)
-        hidden = nn.functional.leaky_relu_(self.embed(inputs).add_(self.pooled(summary).index_select(0, rows)), 0.1)
+        hidden = (self.pooled(summary) + self.embed.bias).index_select(0, rows).addmm_(inputs, self.embed.weight.T)
+        hidden = nn.functional.leaky_relu_(hidden, 0.1)
         return SparseTensor(voxels, self.out(torch.cat([summary, average(hidden, rows, len(voxels))], dim=1))), rows

@@ -28,6 +28,5 @@ class SparseUNet(nn.Module):
         levels = [self.decoders[-1](top.on(top.voxels.dilated()) if grow else top)]
         for level, skip in reversed(list(enumerate(skips[:-1]))):
             voxels = grow(level, levels[0], skips[level + 1].voxels) if grow else skip.voxels
-            features = self.ups[level](levels[0], voxels).features + skip.on(voxels).features
-            levels.insert(0, self.decoders[level](SparseTensor(voxels, features)))
+            levels.insert(0, self.decoders[level](self.ups[level](levels[0], voxels).add_(skip)))
         return levels

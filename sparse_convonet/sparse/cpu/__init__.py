@@ -2,6 +2,7 @@
 
 from .activation import activate
 from .convolution import convolve
+from .decoding import decode
 from .interpolation import interpolate
 
-__all__ = ["activate", "convolve", "interpolate"]
+__all__ = ["activate", "convolve", "decode", "interpolate"]

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..jit import kernel, launch
 from ..reference import SLOPE
-from .gemm import as_array, empty, launch
+from .gemm import as_array, empty
 
 EPSILON = 1e-5  # that of torch's layer_norm
 VECTORISED = {"reassoc", "contract", "nsz"}  # sums may be reordered, but a NaN stays a NaN
@@ -34,7 +35,7 @@ class _Activation(torch.autograd.Function):
         return torch.from_numpy(result)
 
 
-@numba.njit(parallel=True, cache=True, fastmath=VECTORISED, error_model="numpy")
+@kernel(parallel=True, fastmath=VECTORISED)
 def _forward(out: np.ndarray, scales: np.ndarray, features: np.ndarray, _threads: int) -> None:
     width, share, slope = out.shape[1], np.float32(1 / out.shape[1]), np.float32(SLOPE)
     for row in numba.prange(len(out)):
@@ -49,7 +50,7 @@ def _forward(out: np.ndarray, scales: np.ndarray, features: np.ndarray, _threads
             out[row, c] = normal if normal > 0 else normal * slope
 
 
-@numba.njit(parallel=True, cache=True, fastmath=VECTORISED, error_model="numpy")
+@kernel(parallel=True, fastmath=VECTORISED)
 def _backward(result: np.ndarray, grad: np.ndarray, out: np.ndarray, scales: np.ndarray, _threads: int) -> None:
     width, share, one = out.shape[1], np.float32(1 / out.shape[1]), np.float32(1)
     slope, inverse = np.float32(SLOPE), np.float32(1 / SLOPE)

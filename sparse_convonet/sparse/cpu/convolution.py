@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from ..convolution import Convolution
+from ..jit import kernel, launch
 from ..keys import STEPS
 from ..voxels import Voxels
-from .gemm import as_array, empty, gemm, launch, widened
+from .gemm import as_array, empty, gemm, multiples, widened
 
 TILE = 192  # output voxels whose rows stay in cache through all the offsets
 
@@ -46,7 +47,7 @@ def _list_pairs(
     return count
 
 
-@numba.njit(parallel=True, cache=True)
+@kernel(parallel=True)
 def _multiply_tiles(
     out: np.ndarray, features: np.ndarray, weight: np.ndarray, bias: np.ndarray, table: np.ndarray, threads: int
 ) -> None:
@@ -54,7 +55,7 @@ def _multiply_tiles(
     tiles = (len(out) + TILE * threads - 1) // (TILE * threads) * threads
     for thread in numba.prange(threads):
         inputs, outputs = np.empty(TILE, np.int64), np.empty(TILE, np.int64)
-        channels, weight_rows = _multiples(width_in, 1), _multiples(width_in, width_out)
+        channels, weight_rows = multiples(width_in, 1), multiples(width_in, width_out)
         for tile in range(thread, tiles, threads):  # taking turns evens out dense and sparse regions
             start, stop = tile * len(out) // tiles, (tile + 1) * len(out) // tiles
             for row in range(start, stop):
@@ -65,14 +66,14 @@ def _multiply_tiles(
                 gemm(out, outputs, features, inputs, channels, weight[k], weight_rows, pairs, width_in)
 
 
-@numba.njit(parallel=True, cache=True)
+@kernel(parallel=True)
 def _correlate_tiles(features: np.ndarray, grad: np.ndarray, table: np.ndarray, threads: int) -> np.ndarray:
     """The (K, C_in, C_out) gradient of the weight. Threads own offsets, so the sums do not depend on their number."""
     width_in, width_out = features.shape[1], grad.shape[1]
     out = np.zeros((len(table), width_in, width_out), np.float32)
     for thread in numba.prange(threads):
         inputs, outputs = np.empty(TILE, np.int64), np.empty(TILE, np.int64)
-        channels, weight_rows = _multiples(width_in, 1), _multiples(width_in, width_out)
+        channels, weight_rows = multiples(width_in, 1), multiples(width_in, width_out)
         for start in range(0, len(grad), TILE):
             stop = min(start + TILE, len(grad))
             for k in range(thread, len(table), threads):
@@ -81,12 +82,7 @@ def _correlate_tiles(features: np.ndarray, grad: np.ndarray, table: np.ndarray, 
     return out
 
 
-@numba.njit
-def _multiples(count: int, step: int) -> np.ndarray:
-    return np.arange(0, count * step, step)
-
-
-@numba.njit(parallel=True, cache=True)
+@kernel(parallel=True)
 def _merge_neighbours(keys: np.ndarray, _threads: int) -> np.ndarray:
     """Sorted keys stay sorted when shifted, so one linear merge finds all three neighbours in a column along z."""
     table = np.empty((27, len(keys)), np.int32)

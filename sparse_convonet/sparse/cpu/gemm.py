@@ -1,11 +1,7 @@
-"""The one matrix product behind every kernel. It gathers and scatters as it goes, so nothing is copied first.
+"""The one matrix product behind the layers. It gathers and scatters as it goes, so nothing is copied first."""
 
-Numba's cache sees only a kernel's own file: delete this folder's __pycache__ after editing this file or keys.py.
-"""
-
-import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -21,9 +17,16 @@ _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 ROWS, WIDTH = (8, 32) if "+avx512f" in _FEATURES else (6, 16)
 SHORT = 4  # rows: a block of fewer is no faster, because each sum waits for its last term
 LANES = 16
+VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
-T = TypeVar("T")
-_LAUNCHING = threading.Lock()  # without OpenMP, numba aborts the process when two threads launch at once
+
+def multiply_add(builder: ir.IRBuilder, scalar: ir.Value, vector: ir.Value, total: ir.Value) -> ir.Value:
+    """LLVM's instructions for scalar * vector + total."""
+    single = builder.insert_element(vector.type(ir.Undefined), scalar, ir.IntType(32)(0))
+    spread = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), vector.type.count)(None))
+    kind = ir.FunctionType(vector.type, [vector.type] * 3)
+    fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{vector.type.count}f32")
+    return builder.call(fused, [spread, vector, total])
 
 
 def _register_block(height: int) -> Callable[..., None]:
@@ -38,21 +41,13 @@ def _register_block(height: int) -> Callable[..., None]:
             context.make_array(kind)(context, builder, value).data for kind, value in arrays
         )
         terms, first, last, column = arguments[7:]
-        vector = ir.VectorType(ir.FloatType(), LANES)
-        fma = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{LANES}f32"
-        )
 
         def at(base: ir.Value, offsets: ir.Value, index: ir.Value) -> ir.Value:
             return builder.gep(base, [builder.load(builder.gep(offsets, [index]))])
 
         def vectors(row: ir.Value) -> list[ir.Value]:
-            start = builder.bitcast(builder.gep(row, [column]), vector.as_pointer())
+            start = builder.bitcast(builder.gep(row, [column]), VECTOR.as_pointer())
             return [builder.gep(start, [column.type(i)]) for i in range(WIDTH // LANES)]
-
-        def broadcast(scalar: ir.Value) -> ir.Value:
-            single = builder.insert_element(vector(ir.Undefined), scalar, ir.IntType(32)(0))
-            return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
 
         rows = [builder.add(first, first.type(i)) for i in range(height)]
         rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
@@ -62,9 +57,9 @@ def _register_block(height: int) -> Callable[..., None]:
         with cgutils.for_range(builder, terms) as loop:
             right = [builder.load(pointer, align=4) for pointer in vectors(at(b, b_terms, loop.index))]
             for source, row in zip(sources, sums, strict=True):
-                left = broadcast(builder.load(at(source, a_terms, loop.index)))
+                left = builder.load(at(source, a_terms, loop.index))
                 for total, value in zip(row, right, strict=True):
-                    builder.store(builder.call(fma, [left, value, builder.load(total)]), total)
+                    builder.store(multiply_add(builder, left, value, builder.load(total)), total)
         for row, pointers in zip(sums, targets, strict=True):
             for total, pointer in zip(row, pointers, strict=True):
                 builder.store(builder.load(total), pointer, align=4)
@@ -107,6 +102,15 @@ def gemm(
                 _single(out, out_rows, a, a_rows, a_terms, b, b_terms, terms, row, rows - 1, column)
 
 
+@numba.njit
+def multiples(count: int, step: int) -> np.ndarray:
+    """Offsets for `gemm` of rows or terms that are evenly spaced."""
+    offsets = np.empty(count, np.int64)
+    for index in range(count):
+        offsets[index] = index * step
+    return offsets
+
+
 def empty(rows: int, columns: int) -> np.ndarray:
     """A float32 matrix that starts on a cache line. Unlike torch, numpy asks for huge pages, which fault less often."""
     flat = np.empty(rows * columns + LANES, np.float32)
@@ -119,18 +123,7 @@ def as_array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().float().contiguous().numpy()
 
 
-def widened(tensor: Tensor) -> np.ndarray:
-    """`as_array`, with the last axis padded by zeros to a multiple of WIDTH."""
-    missing = -tensor.shape[-1] % WIDTH
+def widened(tensor: Tensor, multiple: int = WIDTH) -> np.ndarray:
+    """`as_array`, with the last axis padded by zeros to a multiple."""
+    missing = -tensor.shape[-1] % multiple
     return as_array(torch.nn.functional.pad(tensor, (0, missing)) if missing else tensor)
-
-
-def launch(kernel: Callable[..., T], *arguments: Any) -> T:
-    """Run a parallel kernel on as many threads as torch uses, and pass it that count as its last argument."""
-    wanted = torch.get_num_threads()
-    threads = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    with _LAUNCHING:
-        numba.set_num_threads(threads)
-        if torch.get_num_threads() != wanted:  # numba's first launch resets the OpenMP runtime that they share
-            torch.set_num_threads(wanted)
-        return kernel(*arguments, threads)

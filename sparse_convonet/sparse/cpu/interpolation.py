@@ -1,111 +1,170 @@
-"""Trilinear interpolation: a hash table finds the eight corners, which are reused while queries stay in a cell."""
+"""Trilinear interpolation. One look in a hash table finds a brick that lists the rows of all eight corners."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numba
 import numpy as np
 import torch
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from torch import Tensor
 
 from ..grid import Points
 from ..interpolation import Interpolation
-from ..keys import BIAS, BITS, STEPS, VOID
+from ..jit import kernel
+from ..keys import BIAS, BITS, CORNERS, STEPS, VOID, distinct, spread
 from ..voxels import Voxels
-from .gemm import as_array, gemm, launch, widened
+from .gemm import as_array, multiply_add, widened
+
+BRICK = 4  # cells along a brick's side. It lists one voxel more, which the next brick lists too
+SIDE = BRICK + 1
+WITHIN = (BRICK - 1) * sum(STEPS)  # the bits of a key that give its place in its brick
+RUN = 32  # channels that are summed at once
 
 
 def _sample(points: Points, sets: list[Voxels], features: Sequence[Tensor]) -> Tensor:
-    arrays = [widened(volume) for volume in features]
+    arrays = [widened(volume, RUN) for volume in features]
     samples = np.zeros((len(points), arrays[0].shape[1]), np.float32)
-    for voxels, array in zip(sets, arrays, strict=True):
-        launch(_transfer, samples, array, *_lookup(points, voxels), False)
+    _transfer_all(samples, arrays, points, sets, False)
     return torch.from_numpy(samples[:, : features[0].shape[1]])
 
 
 def _splat(points: Points, sets: list[Voxels], grad: Tensor) -> list[Tensor]:
-    samples = widened(grad)
+    samples = widened(grad, RUN)
     arrays = [np.zeros((len(voxels), samples.shape[1]), np.float32) for voxels in sets]
-    for voxels, array in zip(sets, arrays, strict=True):
-        launch(_transfer, samples, array, *_lookup(points, voxels), True)
+    _transfer_all(samples, arrays, points, sets, True)
     return [torch.from_numpy(array[:, : grad.shape[1]]) for array in arrays]
 
 
 interpolate = Interpolation(_sample, _splat)
 
 
-def _lookup(points: Points, voxels: Voxels) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    batch, cell = points.batch.contiguous().numpy(), np.array(voxels.cell, np.float32)
-    return as_array(points.xyz), batch, cell, voxels.cached(_hash_table)
+def _transfer_all(samples: np.ndarray, arrays: list[np.ndarray], at: Points, sets: list[Voxels], back: bool) -> None:
+    xyz, batch = as_array(at.xyz.T), at.batch.contiguous().numpy()
+    for voxels, array in zip(sets, arrays, strict=True):
+        transfer(samples, array, xyz, batch, *voxels.cached(bricks), back)
 
 
-def _hash_table(voxels: Voxels) -> np.ndarray:
-    """(slots, 2) keys and their rows, at most half full and probed linearly; -1 marks a free slot."""
-    table = np.full((2 << len(voxels).bit_length(), 2), -1)
-    _insert(table, voxels.keys.numpy())
-    return table
+def bricks(voxels: Voxels) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The (3,) cell, a (slots, 2) hash table from a brick's lowest key to its start among the rows, and those rows.
+
+    The table is at most half full and probed linearly. A free slot holds -1, as does the row of an absent voxel.
+    """
+    most = len(distinct(spread(distinct(voxels.keys & ~WITHIN), -BRICK * CORNERS)))
+    table, rows = np.full((2 << most.bit_length(), 2), -1), np.empty(most * SIDE**3, np.int32)
+    _list_rows(table, rows, voxels.keys.numpy())
+    return np.array(voxels.cell, np.float32), table, rows
 
 
-@numba.njit(cache=True)
-def _insert(table: np.ndarray, keys: np.ndarray) -> None:
+@kernel()
+def _list_rows(table: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> None:
+    used = 0
     for row in range(len(keys)):
-        slot = _slot(table, keys[row])
-        table[slot, 0], table[slot, 1] = keys[row], row
+        key = keys[row]
+        for x in range(key >> 2 * BITS & BRICK - 1, SIDE, BRICK):
+            for y in range(key >> BITS & BRICK - 1, SIDE, BRICK):
+                for z in range(key & BRICK - 1, SIDE, BRICK):
+                    brick = key - x * STEPS[0] - y * STEPS[1] - z
+                    slot = _slot(table, brick)
+                    if table[slot, 0] < 0:
+                        table[slot, 0], table[slot, 1] = brick, used
+                        rows[used : used + SIDE**3] = -1
+                        used += SIDE**3
+                    rows[table[slot, 1] + (x * SIDE + y) * SIDE + z] = row
 
 
 @numba.njit(forceinline=True)
 def _slot(table: np.ndarray, key: int) -> int:
-    """Where `key` is or would go. The hash is linear in z, so that a column shares cache lines."""
-    column, mask = key >> BITS, len(table) - 1
-    slot = (((column ^ column >> 21) * 0x2545F4914F6CDD1D >> 32) + 3 * key) & mask
+    """Where `key` is or would go."""
+    mask = len(table) - 1
+    slot = (key ^ key >> 27) * 0x2545F4914F6CDD1D >> 36 & mask
     while table[slot, 0] != key and table[slot, 0] != -1:
         slot = (slot + 1) & mask
     return slot
 
 
-@numba.njit(forceinline=True)
-def _split(position: float) -> tuple[int, float]:
-    """The biased coordinate of the voxel centre at or below `position`, and the way from it to the next."""
-    centred = position - np.float32(0.5)
-    centred = min(centred, np.float32(VOID)) if centred > -VOID else np.float32(-VOID)
-    low = np.floor(centred)
-    return int(low) + BIAS, centred - low
+@intrinsic
+def _exchange(_, samples, sample, features, listed, start, shares, backwards):  # type: ignore[no-untyped-def]
+    """Add to a sample the features of the cell whose corners are listed from `start` or, `backwards`, the reverse."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        out, volume, rows = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 2, 3))
+        width, first = builder.extract_value(out.shape, 1), builder.gep(rows.data, [arguments[4]])
+        integers, floats = ir.VectorType(ir.IntType(32), 8), ir.VectorType(ir.FloatType(), 8)
+        corners, weights = integers(None), floats([1.0] * 8)
+        for corner, (x, y, z) in enumerate(CORNERS.tolist()):
+            row = builder.load(builder.gep(first, [width.type((x * SIDE + y) * SIDE + z)]))
+            corners = builder.insert_element(corners, row, row.type(corner))
+        for share, is_upper in zip(cgutils.unpack_tuple(builder, arguments[5]), CORNERS.T.tolist(), strict=True):
+            lower = floats([1.0 - upper for upper in is_upper])
+            slope = floats([2.0 * upper - 1 for upper in is_upper])
+            weights = builder.fmul(weights, multiply_add(builder, share, slope, lower))
+        present = builder.icmp_signed(">=", corners, integers(None))  # the others read row 0 with no weight
+        weights = _through_memory(builder, builder.select(present, weights, floats(None)))
+        corners = _through_memory(builder, builder.select(present, corners, integers(None)))
+
+        def run(matrix: Any, row: ir.Value, column: ir.Value) -> ir.Value:
+            place = builder.gep(matrix.data, [builder.add(builder.mul(builder.zext(row, width.type), width), column)])
+            return builder.bitcast(place, ir.VectorType(ir.FloatType(), RUN).as_pointer())
+
+        with cgutils.for_range_slice(builder, width.type(0), width, width.type(RUN)) as (column, _):
+            own = run(out, arguments[1], column)
+            total = builder.load(own, align=4)
+            for corner in range(8):
+                theirs, weight = run(volume, corners(corner), column), weights(corner)
+                if backwards.literal_value:
+                    builder.store(multiply_add(builder, weight, total, builder.load(theirs, align=4)), theirs, align=4)
+                else:
+                    total = multiply_add(builder, weight, builder.load(theirs, align=4), total)
+            builder.store(total, own, align=4)
+        return context.get_dummy_value()
+
+    if isinstance(backwards, numba.types.BooleanLiteral):
+        return numba.void(samples, numba.intp, features, listed, numba.intp, shares, backwards), generate
 
 
-@numba.njit(parallel=True, cache=True, error_model="numpy")
-def _transfer(
+def _through_memory(builder: ir.IRBuilder, vector: ir.Value) -> Callable[[int], ir.Value]:
+    """A reader of a vector's elements. Loads are cheaper than the shuffles that LLVM would put in their place."""
+    elements = builder.bitcast(cgutils.alloca_once_value(builder, vector), vector.type.element.as_pointer())
+    size = ir.IntType(32)
+    return lambda index: builder.load_atomic(builder.gep(elements, [size(index)]), "monotonic", 4)
+
+
+@numba.njit(forceinline=True, error_model="numpy")
+def _locate(keys: np.ndarray, shares: np.ndarray, positions: np.ndarray, side: float) -> None:
+    """Append to each key the coordinate of the voxel centre below a position, and note the way to the next."""
+    for i in range(len(keys)):
+        centred = max(min(positions[i] / side - np.float32(0.5), np.float32(VOID)), np.float32(-VOID))
+        low = np.floor(centred)
+        keys[i], shares[i] = (keys[i] << BITS) + (np.int32(low) + BIAS & 2 * BIAS - 1), centred - low
+
+
+@kernel()
+def transfer(
     samples: np.ndarray,
     features: np.ndarray,
     xyz: np.ndarray,
     batch: np.ndarray,
     cell: np.ndarray,
     table: np.ndarray,
+    listed: np.ndarray,
     backwards: bool,
-    threads: int,
 ) -> None:
-    """Add the weighted features of each point's corners to its sample or, `backwards`, its sample to the corners."""
-    width, one = samples.shape[1], np.float32(1)
-    shares = 1 if backwards else threads  # backwards, threads would race for a voxel
-    for share in numba.prange(shares):
-        weights, corners, rows = np.empty(8, np.float32), np.empty(8, np.int64), np.empty(8, np.int64)
-        sample, zero = np.empty(1, np.int64), np.empty(1, np.int64)
-        previous, present, zero[0] = -1, 0, 0
-        for i in range(share * len(xyz) // shares, (share + 1) * len(xyz) // shares):
-            (x, u), (y, v), (z, w) = (
-                _split(xyz[i, 0] / cell[0]),
-                _split(xyz[i, 1] / cell[1]),
-                _split(xyz[i, 2] / cell[2]),
-            )
-            key = (batch[i] << 3 * BITS) + x * STEPS[0] + y * STEPS[1] + z
-            if key != previous:
-                previous, present = key, 0
-                for c in range(8):
-                    row = table[_slot(table, key + (c >> 2) * STEPS[0] + (c >> 1 & 1) * STEPS[1] + (c & 1)), 1]
-                    corners[present], rows[present] = c, row * width
-                    present += row >= 0
-            for c in range(8):
-                weights[c] = (u if c & 4 else one - u) * (v if c & 2 else one - v) * (w if c & 1 else one - w)
-            sample[0] = i * width
-            if backwards:
-                gemm(features, rows, weights, corners, zero, samples, sample, present, 1)
-            else:
-                gemm(samples, sample, weights, zero, corners, features, rows, 1, present)
+    """Add the weighted features of each of (3, M) points' corners to its sample or, `backwards`, the reverse."""
+    keys, shares = np.empty(len(batch), np.int64), np.empty((3, len(batch)), np.float32)
+    for i in range(len(batch)):
+        keys[i] = batch[i]
+    for axis in range(3):
+        _locate(keys, shares[axis], xyz[axis], cell[axis])
+    for i in range(len(keys)):
+        x, y, z = keys[i] >> 2 * BITS & BRICK - 1, keys[i] >> BITS & BRICK - 1, keys[i] & BRICK - 1
+        start = table[_slot(table, keys[i] & ~WITHIN), 1]
+        keys[i] = start + (x * SIDE + y) * SIDE + z if start >= 0 else -1
+    for i in range(len(keys)):
+        way = shares[0, i], shares[1, i], shares[2, i]
+        if keys[i] >= 0 and backwards:
+            _exchange(samples, i, features, listed, keys[i], way, True)
+        elif keys[i] >= 0:
+            _exchange(samples, i, features, listed, keys[i], way, False)

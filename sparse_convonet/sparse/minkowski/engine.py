@@ -13,7 +13,7 @@ from ..convolution import check_fit
 from ..grid import Points
 from ..keys import unpack
 from ..maps import is_coarser
-from ..reference import activate
+from ..reference import activate, decode
 from ..tensor import SparseTensor
 from ..voxels import Voxels
 
@@ -21,7 +21,7 @@ with warnings.catch_warnings(action="ignore"):  # it warns of being built for th
     import MinkowskiEngine as ME
     from MinkowskiEngineBackend._C import ConvolutionMode
 
-__all__ = ["activate", "convolve", "interpolate"]
+__all__ = ["activate", "convolve", "decode", "interpolate"]
 
 CUDA = ME.is_cuda_available()  # whether it was built for GPUs
 SAME = ME.KernelGenerator(kernel_size=3, dimension=3)

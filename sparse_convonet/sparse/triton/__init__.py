@@ -2,10 +2,10 @@
 
 from triton import knobs
 
-from ..reference import activate
+from ..reference import activate, decode
 from .convolution import convolve
 from .interpolation import interpolate
 
-__all__ = ["activate", "convolve", "interpolate"]
+__all__ = ["activate", "convolve", "decode", "interpolate"]
 
 INTERPRETED = knobs.runtime.interpret

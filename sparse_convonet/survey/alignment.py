@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..io.up import find_up, upright
-from .survey import Survey
+from .patches import Survey
 
 ROUNDS = 30
 

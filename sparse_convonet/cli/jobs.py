@@ -1,0 +1,42 @@
+"""Several scans at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+
+from ..sparse import side_by_side
+from ..survey import free_memory
+
+T = TypeVar("T")
+MOST_WORKERS = 8
+LEAST_SHARE, PER_FILE_BYTE = 3e9, 150  # bytes for each worker, so that sharing memory splits no room
+
+
+def share_out(scans: list[list[Path]], budget: int | None) -> tuple[int, int | None]:
+    """How many of these groups of files to work on at a time, and the memory for each."""
+    sizes, memory = [_size(group) for group in scans], free_memory() if budget is None else budget
+    busy = round(sum(sizes) / max(sizes))  # more would stand idle while the largest has too few threads
+    affordable = int(memory / max(LEAST_SHARE, PER_FILE_BYTE * max(sizes)))
+    workers = min(torch.get_num_threads(), MOST_WORKERS, busy, affordable)
+    return (workers, memory // workers) if workers > 1 else (1, budget)
+
+
+@contextmanager
+def in_order(
+    work: Callable[[list[Path], Path], T], jobs: list[tuple[list[Path], Path]], workers: int
+) -> Iterator[list[Callable[[], T]]]:
+    """For each job, a function that waits for its result. Workers begin with the largest, so that they end together."""
+    if workers == 1:
+        yield [partial(work, *job) for job in jobs]
+        return
+    with side_by_side(workers) as pool:
+        futures = {path: pool.submit(work, group, path) for group, path in sorted(jobs, key=lambda j: -_size(j[0]))}
+        yield [futures[path].result for _, path in jobs]
+
+
+def _size(group: list[Path]) -> int:
+    return sum(path.stat().st_size for path in group)

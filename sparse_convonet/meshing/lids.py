@@ -1,0 +1,63 @@
+"""The open edges of a surface, and which holes among them to close."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ..sparse import add_rows_, components, keys, sum_by
+from .lattice import where
+from .surface import Surface
+
+FLAT = 0.93  # the least share of a lid's area that faces its mean direction
+ROUND = 0.07  # the most that the radius of a round hole varies. A square's does by 0.11
+PART = 1 << 18  # faces that are looked through at a time
+
+
+def with_holes_closed(surface: Surface, widest: float | None) -> Surface:
+    """A lid on each flat hole up to a radius of `widest` voxels and on any round one, or without it on every hole."""
+    start, end, third = _rim(surface)
+    if not len(start):
+        return surface
+    on_rim, links = torch.stack([start, end], dim=1).unique(return_inverse=True)
+    names, loops = components(links, len(on_rim))[links[:, 0]].unique(return_inverse=True)
+    a, b, c = (surface.vertices[corner] for corner in (start, end, third))
+    lengths = (b - a).norm(dim=1, keepdim=True).clamp(min=1e-6)
+
+    def mean(values: Tensor) -> Tensor:
+        return sum_by(loops, lengths * values, len(names)) / sum_by(loops, lengths, len(names))
+
+    centres = mean((a + b) / 2)
+    radii = (a - centres[loops]).norm(dim=1, keepdim=True)
+    radius, variation = mean(radii)[:, 0], (mean(radii**2) / mean(radii) ** 2 - 1)[:, 0]
+    wedges = torch.linalg.cross(b - centres[loops], a - centres[loops]) / lengths
+    lid, around = mean(wedges), mean(normalize(torch.linalg.cross(b - a, c - a)))
+    flat = lid.norm(dim=1) > FLAT * mean(wedges.norm(dim=1, keepdim=True))[:, 0]
+    flush = (normalize(lid) * around).sum(1) > 0.6  # an outline's lid would face back
+    simple = sum_by(loops, torch.bincount(links[:, 0])[links[:, 0]] - 1, len(names)) == 0
+    if widest is None:
+        closed = torch.ones_like(simple)
+    else:
+        closed = flat & flush & simple & ((radius < widest) | (variation < ROUND**2))
+
+    hubs = len(surface.vertices) - 1 + closed.cumsum(0)
+    fans = torch.stack([end, start, hubs[loops]], dim=1)[closed[loops]].to(surface.faces.dtype)
+    vertices, unsure = torch.cat([surface.vertices, centres[closed]]), torch.zeros_like(radius[closed])
+    return Surface(vertices, torch.cat([surface.faces, fans]), torch.cat([surface.seen, unsure]))
+
+
+def _rim(surface: Surface) -> Tensor:
+    """(3, R) the start and end of each side that no other triangle runs back along, and its triangle's third corner."""
+    count = len(surface.vertices)
+    # Around an inner vertex, the same neighbours follow it and precede it, so the squares of their numbers cancel.
+    balance = surface.faces.new_zeros(count, dtype=torch.int64)
+    for part in surface.faces.split(PART):
+        squares = (corners := part.T.long().contiguous()).square()
+        for k in range(3):
+            add_rows_(balance, corners[k], squares[k - 2] - squares[k - 1])
+    on_rim, near = balance != 0, []
+    for part in surface.faces.split(PART):
+        a, b, c = on_rim.index_select(0, part.flatten()).view(-1, 3).T
+        near.append(part[where(a & (b | c) | b & c)].long())
+    sides = torch.cat([torch.cat(near).roll(turn, 1) for turn in range(3)]).T
+    start, end, _ = sides = sides[:, on_rim[sides[:2]].all(0)]
+    return sides[:, keys.find(keys.distinct(start * count + end), end * count + start) < 0]

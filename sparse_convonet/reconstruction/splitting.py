@@ -1,0 +1,77 @@
+"""The field of a scan that is too large for one pass. It holds no features: each use encodes tile after tile."""
+
+import logging
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ..meshing import Finish, Seams, Surface, welded
+from ..models import Field, PreparedScan, SparseConvONet
+from ..sparse import side_by_side
+from ..survey import Plan, Workload, costs
+from .tiling import Tile, tiles
+
+MARGIN, COMPASS_MARGIN = 16, 96  # voxels of its surroundings that a tile sees. The side of a wall takes a room to tell
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitField(Field):
+    tiling: "Tiling"
+
+    @classmethod
+    def of(cls, model: SparseConvONet, scan: PreparedScan, workload: Workload, plan: Plan) -> Self:
+        assert plan.tile_bytes is not None
+        guesses = _guess_sides(model, scan, workload, plan.tile_bytes * plan.workers)
+        parts = tiles(scan.points, workload, costs.PASS_PER_POINT, costs.PASS_PER_BLOCK, plan.tile_bytes, MARGIN)
+        tiling = Tiling(model, scan, guesses, parts, plan.workers)
+        return cls(scan.grid, scan.points, tiling.logits, chunk=1 << 62, tiling=tiling)
+
+
+@dataclass(frozen=True)
+class Tiling:
+    model: SparseConvONet
+    scan: PreparedScan
+    guesses: Tensor  # (N, 3) the compass's, for the whole scan
+    tiles: list[Tile]
+    workers: int
+
+    def field(self, tile: Tile) -> Field:
+        return self.model.encode_prepared(self.scan[tile.rows], self.guesses.index_select(0, tile.rows).float())
+
+    def logits(self, xyz: Tensor) -> Tensor:
+        """(M, 2) for (M, 3) queries, each from the tile that owns it."""
+        out, bounded = xyz.new_empty(len(xyz), 2), xyz.detach().clamp(self.tiles[0].box.min(), self.tiles[-1].box.max() - 1)
+        for tile in self.tiles:
+            if (own := tile.owns(bounded)).any():
+                out[own] = self.field(tile).logits(xyz[own].to(self.model.device)).cpu()
+        return out
+
+    def surface(self, finish: Finish) -> Surface:
+        seams = Seams(torch.stack([tile.box for tile in self.tiles]))
+
+        def own_part(number: int) -> tuple[Surface, Tensor]:
+            log.info(f"meshing tile {number + 1} of {len(self.tiles)}")
+            try:
+                return seams.own_part(number, finish.open(self.field(self.tiles[number]), seams.shared(number)))
+            finally:
+                seams.release(number)
+
+        with side_by_side(self.workers) as pool:
+            whole = welded(pool.map(own_part, range(len(self.tiles))))
+        whole = finish.close(whole)
+        return Surface(whole.vertices, whole.faces.long(), whole.seen)
+
+
+def _guess_sides(model: SparseConvONet, scan: PreparedScan, workload: Workload, budget: float) -> Tensor:
+    """The compass is cheap, so it takes far larger tiles, and overlapping tiles read the same guesses."""
+    if scan.knows_sides:
+        return torch.zeros(3).expand(scan.points.shape)
+    guesses = torch.zeros_like(scan.points, dtype=torch.float16)
+    for tile in tiles(scan.points, workload, costs.COMPASS_PER_POINT, costs.COMPASS_PER_BLOCK, budget, COMPASS_MARGIN):
+        points = scan.points.index_select(0, tile.rows)
+        own = tile.owns(points)
+        guesses[tile.rows[own]] = model.guess_sides(points).cpu().half()[own]
+    return guesses

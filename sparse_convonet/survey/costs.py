@@ -1,0 +1,84 @@
+"""What reconstructing a scan takes, and how to keep that within the memory there is.
+
+The constants are measurements of the shipped model on a CPU: see benchmarks/scale.py.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+import numpy as np
+import psutil
+
+from ..errors import InputError
+from .order import by_parts
+
+BLOCK = 4  # voxels. Surface is counted in the blocks of this side that hold points
+BASE = 520e6  # bytes of the program itself
+PASS_PER_POINT, PASS_PER_BLOCK = 300, 33_000  # bytes while the network runs
+COMPASS_PER_POINT, COMPASS_PER_BLOCK = 130, 4000  # and while its compass does
+KEPT_PER_POINT, KEPT_PER_BLOCK = 52, 560  # bytes of the scan, and of the mesh while it is in pieces
+PREPARING_PER_POINT, MESH_PER_BLOCK = 66, 1100  # bytes before the passes, and after them
+ONE_PASS, TILE, SMALLEST_TILE = 4e9, 1.5e9, 1e8  # bytes. Beyond one pass, tiles side by side are faster anyway
+START, SECONDS_PER_POINT, SECONDS_PER_BLOCK = 2.5, 1.2e-6, 130e-6  # on one core
+
+
+@dataclass(frozen=True)
+class Plan:
+    tile_bytes: float | None  # None for one pass
+    workers: int  # tiles at a time
+    peak_bytes: float
+
+
+@dataclass(frozen=True)
+class Workload:
+    points: int
+    blocks: np.ndarray  # (B, 3) centres, in voxels
+
+    @classmethod
+    def of(cls, xyz: np.ndarray) -> Self:
+        """For (N, 3) points in voxel units."""
+        reach, places = 1 << 19, np.array([1 << 40, 1 << 20, 1])
+        keys = by_parts(lambda part: (part / BLOCK + reach).clip(0, 2 * reach - 1).astype(np.int64) @ places, xyz)
+        keys.sort()
+        keys = keys[np.append(True, keys[1:] != keys[:-1])]
+        return cls(len(xyz), BLOCK * (keys[:, None] // places % (2 * reach) - reach + 0.5).astype(np.float32))
+
+    def plan(self, budget: float | None, threads: int) -> Plan:
+        """One pass if that fits, else as many tiles at a time as threads and memory allow."""
+        budget = free_memory() + BASE if budget is None else budget
+        scan, blocks = BASE + KEPT_PER_POINT * self.points, len(self.blocks)
+        whole = PASS_PER_POINT * self.points + PASS_PER_BLOCK * blocks
+        if whole <= min(budget - scan, ONE_PASS):
+            return Plan(None, 1, scan + whole)
+        kept = scan + KEPT_PER_BLOCK * blocks
+        around = max(BASE + PREPARING_PER_POINT * self.points, scan + MESH_PER_BLOCK * blocks)
+        check_fits(budget, max(around, kept + min(whole, SMALLEST_TILE)), "this scan and its mesh need")
+        workers = int(np.clip((budget - kept) // (TILE / 3), 1, threads))
+        tile = min((budget - kept) / workers, TILE)
+        return Plan(tile, workers, max(around, kept + workers * tile))
+
+    def seconds(self, threads: int) -> float:
+        """From file to file. Some of the work does not spread over threads."""
+        return START + (SECONDS_PER_POINT * self.points + SECONDS_PER_BLOCK * len(self.blocks)) / threads**0.7
+
+
+def check_fits(budget: float | None, needed: float, subject: str) -> None:
+    if needed > (budget := free_memory() + BASE if budget is None else budget):
+        raise InputError(f"{subject} {needed / 1e9:.2g} GB of memory, and {budget / 1e9:.2g} GB are allowed")
+
+
+def free_memory(root: Path = Path("/")) -> int:
+    """Bytes that this process can still take: the least that the machine and any control group around it have left."""
+    free, memberships = [psutil.virtual_memory().available], root / "proc/self/cgroup"
+    for line in memberships.read_text().splitlines() if memberships.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        limit, used = ("memory.limit_in_bytes", "total_rss") if controllers else ("memory.max", "anon")  # v1 or v2
+        for group in (PurePosixPath(path), *PurePosixPath(path).parents):  # a container sees its own as the root
+            folder = root / "sys/fs/cgroup" / controllers / group.relative_to("/")
+            if (folder / limit).exists() and (most := (folder / limit).read_text().strip()) != "max":
+                usage = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                free.append(int(most) - int(usage.get(used, 0)))
+    return min(free)
