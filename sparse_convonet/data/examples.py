@@ -31,6 +31,7 @@ def make_example(rng: Generator, room: Room, scan: Scan, crop_voxels: int, queri
     inside = np.flatnonzero(crop[:thinned])[: 8 * crop_voxels]
     inside = inside[_outside_holes(rng, scan.surface[inside], voxel) | (np.arange(len(inside)) < 10)]
     given = scan[np.concatenate([inside, np.flatnonzero(~crop[: min(thinned, CONTEXT)])])]
+    given = _with_neighbours(rng, room, given, scan[np.arange(min(thinned, CONTEXT))])
     points, strays = _measure(rng, given, voxel)
     directions = _directions(rng, given)
 
@@ -71,6 +72,24 @@ def _choose_crop(rng: Generator, scan: Scan, voxel: float, budget: int) -> np.nd
     centre = even[rng.choice(len(even), p=odds / odds.sum())]
     radius = np.sort(np.linalg.norm(even - centre, axis=1))[: budget // 20][-1] + voxel
     return _within(scan.surface, centre, radius)
+
+
+def _with_neighbours(rng: Generator, room: Room, given: Scan, context: Scan) -> Scan:
+    """Some rooms get mirror images beside and above them, so that the compass knows buildings."""
+    if rng.random() > 0.3 or not room.contains(room.viewpoints[0]):
+        return given
+    parts = [given]
+    for axis in rng.permutation(3)[: rng.integers(2, 4)]:
+        gap, end = log_uniform(rng, 0.15, 2.5), rng.integers(2)
+        image = context[np.flatnonzero(room.contains(context.surface, gap / 3))]
+        flipped = rng.integers(2) if axis == 2 else axis  # a storey stays upright
+        image.surface[:, flipped] = room.size[flipped] - image.surface[:, flipped]
+        for vectors in (image.errors, image.normals, image.directions):
+            vectors[:, flipped] *= -1
+        near = np.abs(image.surface[:, axis] - (1 - end) * room.size[axis]) < 3.5
+        image.surface[:, axis] += (2 * end - 1) * (room.size[axis] + gap)
+        parts.append(image[np.flatnonzero(near)])
+    return Scan.join(parts)
 
 
 def _near_queries(

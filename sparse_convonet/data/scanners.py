@@ -29,6 +29,10 @@ class Scan:
     def __getitem__(self, rows: np.ndarray) -> "Scan":
         return Scan(*(column.take(rows, axis=0) for column in vars(self).values()))
 
+    @staticmethod
+    def join(scans: list["Scan"]) -> "Scan":
+        return Scan(*map(np.concatenate, zip(*(vars(scan).values() for scan in scans), strict=True)))
+
 
 def handheld(rng: Generator, room: Room, rays: int) -> Scan:
     """Many viewpoints fused to an even density, often stopping short of the ceiling."""
@@ -125,7 +129,7 @@ def _fuse(rng: Generator, views: list[Scan], drift: float = 0) -> Scan:
     """Each view after the first is misregistered by about `drift`."""
     for view in views[1:]:
         view.errors[:] += rng.normal(0, drift, 3)
-    scan = Scan(*map(np.concatenate, zip(*(vars(view).values() for view in views), strict=True)))
+    scan = Scan.join(views)
     return scan[rng.permutation(len(scan))]
 
 

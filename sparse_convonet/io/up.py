@@ -20,11 +20,8 @@ MAX_BULGE = 0.25  # of a room with thick walls
 SAMPLE, PROBES, NEIGHBOURS = 30_000, 3000, 12
 
 
-def find_up(points: ArrayLike, habits: bool = True) -> Up:
-    """The axis that points up in (N, 3) points of a room, or "z" if they show none.
-
-    Without `habits`, the axes that scanners usually write are no likelier than the others.
-    """
+def find_up(points: ArrayLike) -> Up:
+    """The axis that points up in (N, 3) points of a room, or "z" if they show none."""
     points = np.asarray(points, float)
     points = points[np.random.default_rng(0).choice(len(points), min(len(points), SAMPLE), replace=False)]
     points = points[bulk(points)]
@@ -33,8 +30,7 @@ def find_up(points: ArrayLike, habits: bool = True) -> Up:
     if len(points) < 10 * NEIGHBOURS:
         return "z"
     points, normals = _with_normals(points)
-    priors = {up: (HABITS[up], floorless.get(up, -np.inf)) if habits else (0, -5) for up in UPS}
-    odds = {up: habit + _evidence(points, normals, up, no_floor) for up, (habit, no_floor) in priors.items()}
+    odds = {up: HABITS[up] + evidence(points, normals, up, floorless.get(up, -np.inf)) for up in UPS}
     return max(HABITS, key=odds.__getitem__)
 
 
@@ -96,8 +92,11 @@ def _with_normals(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return probes, np.linalg.eigh(patches.mT @ patches)[1][..., 0]
 
 
-def _evidence(points: np.ndarray, normals: np.ndarray, up: Up, floorless: float) -> float:
-    """Log odds, with `floorless` added if there is no floor. The weights were fitted to scans of generated rooms."""
+def evidence(points: np.ndarray, normals: np.ndarray, up: Up, floorless: float) -> float:
+    """Log odds from (N, 3) even samples and their normals, with `floorless` added if there is no floor.
+
+    The weights were fitted to scans of generated rooms.
+    """
     heights, tilts = points @ _vector(up), abs(normals @ _vector(up))
     low, high = np.quantile(heights, [0.01, 0.99])
     shares = (heights - low) / (high - low or 1)

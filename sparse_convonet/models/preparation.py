@@ -37,7 +37,8 @@ def prepare(points: ArrayLike, directions: ArrayLike | None = None, voxel_size: 
     if hints is not None and len(hints) != len(xyz):
         raise InputError(f"there are {len(hints):,} directions for {len(xyz):,} points")
     rows = distinct_shuffled(xyz)
-    grid = _lay_grid(xyz.take(rows[:SAMPLE], axis=0), Survey.of(xyz, rows), voxel_size)
+    survey = Survey.of(xyz, rows)
+    grid = _lay_grid(xyz.take(rows[:SAMPLE], axis=0), survey, voxel_size)
 
     local = by_parts(lambda part: grid.to_voxels(torch.from_numpy(xyz.take(part, axis=0))).numpy(), rows)
     if not -keys.REACH < local.min() <= local.max() < keys.REACH:
@@ -45,7 +46,7 @@ def prepare(points: ArrayLike, directions: ArrayLike | None = None, voxel_size: 
         if near.mean() < 1 - MAX_STRAYS:
             raise InputError(f"the scan reaches over {keys.REACH:,} voxels of {grid.voxel_size:.3g} from its middle")
         rows, local = rows[near], local[near]
-    if (sides := find_sides(xyz, hints, rows)) is None:
+    if (sides := find_sides(xyz, hints, rows, survey)) is None:
         return PreparedScan(grid, torch.from_numpy(local), torch.zeros(3).expand(local.shape))
     turned = by_parts(lambda part: (sides(part) @ grid.axes.numpy()).astype(np.float32), rows)
     return PreparedScan(grid, torch.from_numpy(local), torch.from_numpy(turned))
@@ -75,6 +76,6 @@ def _lay_grid(sample: np.ndarray, survey: Survey, voxel_size: float | None) -> G
         raise InputError(
             f"a voxel size of {voxel_size:g} does not suit this scan: use {least:.2g} to {most:.2g}, in its own units"
         )
-    axes = find_axes(sample, survey)
+    axes = find_axes(survey)
     origin = middle + 0.3 * voxel_size * axes.sum(1)  # a wall through the middle is off the voxels' borders
     return Grid(torch.from_numpy(origin), voxel_size, torch.from_numpy(axes))

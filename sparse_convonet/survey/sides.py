@@ -7,20 +7,25 @@ from scipy.spatial import KDTree
 
 from ..io.sensor import is_seen_from_origin
 from .order import by_parts
+from .patches import Survey
+from .station import find_station
 
 MAX_CLASHES = 0.04  # the share of neighbours whose directions may oppose each other, as they do across a thin board
 SAMPLE, PROBES = 100_000, 3000
 Sides = Callable[[np.ndarray], np.ndarray]  # (M,) rows to (M, 3) unit vectors into the air, zero where unknown
 
 
-def find_sides(xyz: np.ndarray, hints: np.ndarray | None, rows: np.ndarray) -> Sides | None:
+def find_sides(xyz: np.ndarray, hints: np.ndarray | None, rows: np.ndarray, survey: Survey) -> Sides | None:
     """From (N, 3) points, the (N, 3) directions that they came with, and their `rows` in random order."""
     if hints is not None:
         known = rows[by_parts(lambda part: _unit(part).any(1), hints)[rows]][: SAMPLE // 2]
         if len(known) > 1 and not _are_placeholders(xyz[known], _unit(hints[known])):
             return lambda some: _unit(hints.take(some, axis=0))
-    if is_seen_from_origin(xyz.take(rows[:SAMPLE], axis=0)):
+    sample = xyz.take(rows[:SAMPLE], axis=0)
+    if is_seen_from_origin(sample):
         return lambda some: _unit(-xyz.take(some, axis=0))
+    if (station := find_station(survey)) is not None and is_seen_from_origin(sample - station, claimed=True):
+        return lambda some: _unit(station - xyz.take(some, axis=0))
     return None
 
 

@@ -1,0 +1,34 @@
+"""Where a lone sensor stood, in a scan that has been moved. Its points thin out with range and with slant."""
+
+import numpy as np
+
+from .patches import Survey
+
+PATCHES = 1000
+UNEVEN = 0.18  # the mean deviation of log spacing, below which it shows no sensor
+EXPLAINED = 0.6  # the most of that deviation that may remain
+
+
+def find_station(survey: Survey) -> np.ndarray | None:
+    """The (3,) place from which the spacing of the points is best explained, if that is well."""
+    spacings = np.log(survey.radii[:PATCHES])
+    if not (deviation := np.abs(spacings - np.median(spacings)).mean()) > UNEVEN:
+        return None
+    from scipy.optimize import least_squares
+
+    densest, normals = spacings.argsort()[: len(spacings) // 10], survey.normals[:PATCHES]
+    near = np.median(survey.centres[densest], axis=0)
+    size = np.median(np.linalg.norm(survey.centres[:PATCHES] - near, axis=1))
+    centres = (survey.centres[:PATCHES] - near) / size
+
+    def unexplained(station: np.ndarray) -> np.ndarray:
+        rays = centres - station
+        ranges = np.linalg.norm(rays, axis=1) + 1e-6
+        slants = 0.15 + 0.85 * np.abs(np.einsum("ij,ij->i", rays, normals)) / ranges
+        left = spacings - np.log(ranges / np.sqrt(slants))
+        return left - np.median(left)
+
+    across = np.linalg.eigh(normals[densest].T @ normals[densest])[1][:, 2]  # it faces them, from one side or the other
+    fits = [least_squares(unexplained, way * across, loss="soft_l1", f_scale=0.1, max_nfev=20) for way in (-0.4, 0.4)]
+    best = min(fits, key=lambda fit: fit.cost)
+    return near + size * best.x if np.abs(best.fun).mean() < EXPLAINED * deviation else None
