@@ -22,7 +22,7 @@ from workload import afresh, difference, scan_of, seconds, unet_input
 import sparse_convonet as scn
 from sparse_convonet import training
 from sparse_convonet.data import DataConfig, Stream
-from sparse_convonet.meshing import seen_sheet
+from sparse_convonet.meshing import Finish
 from sparse_convonet.models import SparseConfig, SparseConvONet, prepare
 from sparse_convonet.sparse import Points, SparseTensor, choose_device, load_engine, voxelize
 from sparse_convonet.training import feed
@@ -127,7 +127,7 @@ def room(name):
         "points to mesh": partial(scn.reconstruct, points, model),
         "preparing on the CPU": partial(prepare, points),
         "encoding": partial(model.encode_prepared, scan),
-        "meshing": partial(seen_sheet, model.encode_prepared(scan)),
+        "meshing": partial(Finish(), model.encode_prepared(scan)),
     }
     times = ", ".join(f"{stage} {1e3 * seconds(run, REPEAT // 2):.0f} ms" for stage, run in stages.items())
     print(f"  {len(points):,} points, {len(mesh.faces):,} faces: {times}")

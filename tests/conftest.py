@@ -6,11 +6,13 @@ import pytest
 from hypothesis import settings
 
 from sparse_convonet.data.solids import Scene, block, rod
+from sparse_convonet.sparse import jit
 
 ROOM = np.array([3.6, 3.0, 2.4])
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+jit._Notice.given = True  # or it would turn up in the output of whichever test came first
 
 
 @pytest.fixture

@@ -169,7 +169,39 @@ def test_a_full_gpu_gets_one_line(run, monkeypatch):
 def test_info_needs_no_torch(run):
     program = "import sys; sys.modules['torch'] = None; from sparse_convonet.cli import main; main()"
     output = subprocess.check_output([sys.executable, "-c", program, "info", "scan.ply", "--json"])
-    assert json.loads(output)["points"] == 8000
+    facts = json.loads(output)
+    assert facts["points"] == 8000 and 0.4 < facts["memory_gb"] < 1 and facts["seconds"] > 0
+
+
+def test_info_says_why_a_scan_would_be_refused(run):
+    status, output, _ = run("info", "scan.ply", "--json", "--max-memory", "100MB")
+    assert status == 0 and "GB of memory" in json.loads(output)["problem"]
+
+
+def test_scans_side_by_side_give_the_meshes_that_they_give_alone(run, room, monkeypatch):
+    np.save("b.npy", room.points[8000:13_000].astype("f8"))
+    monkeypatch.setattr("sparse_convonet.cli.jobs.share_out", lambda *_: (2, None))
+    threads = torch.get_num_threads()
+    status, output, _ = run("reconstruct", "scan.ply", "b.npy", "-o", "both", "--json")
+    assert (status, [json.loads(line)["scan"] for line in output.splitlines()]) == (0, ["scan.ply", "b.npy"])
+    assert torch.get_num_threads() == threads
+    monkeypatch.setattr("sparse_convonet.cli.jobs.share_out", lambda *_: (1, None))
+    run("reconstruct", "b.npy")
+    together, alone = (trimesh.load_mesh(f"{folder}/b.ply", process=False) for folder in ("both", "out"))
+    assert np.quantile(KDTree(alone.vertices).query(together.vertices)[0], 0.99) < 1e-4
+
+
+def test_kernels_say_that_they_compile_and_are_cached_when_their_folder_cannot_be_written(tmp_path):
+    (tmp_path / "__pycache__").touch()  # in the way, even of root
+    module = "from sparse_convonet.sparse.jit import kernel\ndef one(): return 1\none.__module__ = 'sparse_convonet.x'"
+    (tmp_path / "x.py").write_text(
+        f"{module}\nkernel()(one)()\nprint(sum(two.stats.cache_hits.values()) if (two := kernel()(one))() else 0)"
+    )
+    environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"} | {
+        "XDG_CACHE_HOME": tmp_path / "home"
+    }
+    result = subprocess.run([sys.executable, tmp_path / "x.py"], env=environment, capture_output=True, text=True)
+    assert result.stdout == "1\n" and result.stderr.count("compiling kernels") == 1
 
 
 def test_the_demo_reconstructs_a_generated_room(tmp_path):

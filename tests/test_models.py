@@ -1,22 +1,17 @@
-"""The network's structure, its checkpoints, and how it reads a scan."""
+"""The network's structure and its checkpoints."""
 
 import json
 
-import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from safetensors.torch import save_file
-from scipy.spatial.transform import Rotation
 from torch.testing import assert_close
 
 from sparse_convonet import InputError, load_model
 from sparse_convonet.data import DataConfig, Stream
-from sparse_convonet.models import Checkpoint, SparseConfig, SparseConvONet, prepare
+from sparse_convonet.models import Checkpoint, SparseConfig, SparseConvONet
 from sparse_convonet.models.checkpoint import HEADER, SHIPPED
 from sparse_convonet.models.sparse.agreement import agreed
-from sparse_convonet.models.survey import Survey
 from sparse_convonet.sparse import Points, SparseTensor, average, reference, voxelize
 
 SMALL = {"width": 8, "volume": (8, 12, 16), "planes": (4, 8), "compass": (8, 8)}
@@ -101,35 +96,6 @@ def test_a_bad_checkpoint_is_named(tmp_path, write, message):
         load_model(tmp_path / "bad")
 
 
-@given(st.integers(0, 2**31), st.sampled_from([1e-3, 1, 1e3]), st.sampled_from([0, 0.3, 1, 3]))
-def test_spacing_and_noise_of_a_plane_are_measured(seed, spacing, noise_in_spacings):
-    rng, noise = np.random.default_rng(seed), noise_in_spacings * spacing
-    points = np.column_stack([rng.uniform(0, 450 * spacing, (450**2, 2)), rng.normal(0, noise, 450**2)])
-    survey = Survey.of(points)
-    assert (survey.spacing, survey.noise) == pytest.approx((spacing, noise), rel=0.25, abs=1e-6 * spacing)
-
-
-def test_order_duplicates_and_nan_rows_change_nothing(room):
-    messy = np.random.default_rng(0).permutation(
-        np.concatenate([room.points, room.points[:999], np.full((9, 3), np.nan)])
-    )
-    clean, tidied = prepare(room.points), prepare(messy)
-    assert clean.grid.voxel_size == tidied.grid.voxel_size and torch.equal(clean.points, tidied.points)
-
-
-def test_neither_place_nor_units_change_what_the_network_reads(room):
-    here, there = prepare(room.points), prepare(3.28084 * room.points + (665171, 5648340, 233))
-    assert_close(there.points.sort(0).values, here.points.sort(0).values, atol=0.01, rtol=0)
-
-
-@settings(max_examples=8)
-@given(st.integers(0, 2**31))
-def test_the_grid_runs_along_the_walls_of_a_room_in_any_pose(room, seed):
-    turn = Rotation.random(random_state=seed)
-    axes = turn.inv().as_matrix() @ prepare(turn.apply(room.points[:40_000])).grid.axes.numpy()
-    assert np.abs(axes).max(0).min() > np.cos(np.radians(1)) and axes[2, 2] > 0.99 and np.linalg.det(axes) > 0
-
-
 def test_a_wall_outvotes_a_flipped_patch_and_its_other_side_stays_out_of_it():
     across = 60 * torch.rand(40_000, 2, generator=torch.Generator().manual_seed(0))
     xyz = torch.cat([torch.nn.functional.pad(across, (0, 1), value=height) for height in (1, -2)])
@@ -139,27 +105,3 @@ def test_a_wall_outvotes_a_flipped_patch_and_its_other_side_stays_out_of_it():
     flipped = (centres - torch.tensor([30, 30, 1])).norm(dim=1, keepdim=True) < 15
     guesses = agreed(SparseTensor(cells, truth * (1 - 2 * flipped)), xyz, rows)
     assert flipped.sum() > 20 and (guesses * truth).sum(1).min() > 0.5
-
-
-def test_every_point_of_a_regular_grid_is_kept():
-    lattice = np.stack(np.meshgrid(*[np.arange(-30.0, 30)] * 3), axis=-1).reshape(-1, 3)
-    assert len(prepare(lattice).points) == len(lattice)
-
-
-def test_the_origin_is_the_sensor_only_if_the_points_bear_it_out(room):
-    eye, rays = np.array([1, 0.7, 1.4]), np.random.default_rng(0).normal(size=(60_000, 3))
-    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
-    single = rays * room.scene.cast(eye, rays)[0][:, None]
-    scan = prepare(single)
-    assert_close(
-        scan.directions, -torch.nn.functional.normalize(scan.grid.to_world(scan.points) @ scan.grid.axes).float()
-    )
-    for other in (single + 4, room.points, room.points - eye, rays, rays * (3, 1, 1)):
-        assert not prepare(other).directions.any()
-
-
-def test_placeholder_normals_are_ignored(room):
-    signs = np.random.default_rng(0).choice([-1, 1], (len(room.points), 1))
-    assert prepare(room.points, 3 * room.normals).directions.norm(dim=1).numpy() == pytest.approx(1, abs=1e-5)
-    for normals in (signs * room.normals, 0 * room.normals, np.nan * room.normals, 0 * room.normals + (0, 0, 1)):
-        assert not prepare(room.points, normals).directions.any()

@@ -114,14 +114,6 @@ def test_the_mesh_takes_the_colours_of_the_scan(room):
     assert np.mean((mesh.visual.vertex_colors[:, 0] == 255) == (mesh.vertices[:, 0] > 1.8)) > 0.98
 
 
-def test_a_memory_budget_coarsens_only_a_size_that_was_not_asked_for(mesh, room, caplog):
-    size, budget = mesh.metadata["voxel_size"], 700_000_000
-    assert scn.reconstruct(room.points, max_memory=budget).metadata["voxel_size"] > size
-    assert "GB of memory" in caplog.text
-    with pytest.raises(scn.InputError, match="would fit"):
-        scn.reconstruct(room.points, max_memory=budget, voxel_size=size)
-
-
 @pytest.mark.parametrize(
     ("points", "message"),
     [

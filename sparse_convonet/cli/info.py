@@ -6,11 +6,25 @@ from typing import Annotated
 
 from typer import Argument
 
+from ..errors import InputError
 from ..io import describe
+from ..io.read import cloud_of, read_contents
 from . import options
+from .sizes import MaxMemory
 
 
-def info(scan: Annotated[Path, Argument(help="A point cloud or mesh file.")], as_json: options.Json = False) -> None:
-    """Show what a scan file holds."""
-    facts = describe(scan)
-    print(json.dumps(facts) if as_json else "\n".join(f"{name:<9} {value}" for name, value in facts.items()))
+def info(
+    scan: Annotated[Path, Argument(help="A point cloud or mesh file.")],
+    max_memory: MaxMemory = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what a scan file holds, and what reconstructing it would take."""
+    from ..survey import estimate
+
+    contents = read_contents(scan)
+    facts = describe(scan, contents)
+    try:
+        facts |= estimate(cloud_of(contents).points, max_memory)
+    except InputError as error:
+        facts["problem"] = str(error)
+    print(json.dumps(facts) if as_json else "\n".join(f"{name:<10} {value}" for name, value in facts.items()))

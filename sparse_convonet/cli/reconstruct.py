@@ -95,7 +95,9 @@ def reconstruct(
         cloud = Cloud.merge([read_cloud(scan) for scan in group])
         with _naming(group):
             log.info(f"encoding {len(cloud):,} points")
-            field = encode_scan(cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up)
+            field = encode_scan(
+                cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight
+            )
             log.info("meshing")
             mesh = mesh_field(field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
         if beside or show or path.suffix.lower() == ".glb":

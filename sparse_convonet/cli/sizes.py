@@ -15,5 +15,8 @@ def parse_size(text: str) -> int:
 
 
 MaxMemory = Annotated[
-    int | None, typer.Option(parser=parse_size, metavar="SIZE", help="Such as 4GB.", show_default="what the machine or container has free")
+    int | None,
+    typer.Option(
+        parser=parse_size, metavar="SIZE", help="Such as 4GB.", show_default="what the machine or container has free"
+    ),
 ]

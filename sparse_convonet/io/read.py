@@ -31,12 +31,16 @@ FORMATS = {  # modules of `formats`, and the extensions that each one reads
 }
 MODULES = {suffix: module for module, suffixes in FORMATS.items() for suffix in suffixes}
 SCAN_SUFFIXES = tuple(MODULES)
+SAMPLES = 300_000
 _QUIET = threading.Lock()  # overlapping catch_warnings would leave the whole process silenced
 
 
-def read_cloud(path: str | Path, *, samples: int = 300_000) -> Cloud:
+def read_cloud(path: str | Path, *, samples: int = SAMPLES) -> Cloud:
     """The finite points of a file. A coarse mesh is filled in to about `samples` points; 0 gives only its vertices."""
-    contents = read_contents(Path(path))
+    return cloud_of(read_contents(Path(path)), samples)
+
+
+def cloud_of(contents: Contents, samples: int = SAMPLES) -> Cloud:
     if voxels := contents.vertices.voxels:
         return Cloud(*voxels.boundary(), up="y", voxels=voxels)
     return sample_surface(contents.vertices, contents.faces, samples)
@@ -58,9 +62,9 @@ def read_voxels(path: str | Path) -> Voxels:
     return voxels
 
 
-def describe(path: str | Path) -> dict[str, Any]:
+def describe(path: str | Path, contents: Contents | None = None) -> dict[str, Any]:
     """What a file holds, ready for JSON. A mesh's points are its vertices, and a grid's are its filled voxels."""
-    contents = read_contents(Path(path))
+    contents = contents or read_contents(Path(path))
     cloud = contents.vertices
     return {
         "path": str(path),

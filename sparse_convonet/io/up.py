@@ -79,7 +79,11 @@ def _evenly_spread(points: np.ndarray) -> np.ndarray:
     """One point in each cell of a coarse grid, so that counts stand for areas."""
     points = points - points[:1]
     cell = np.ptp(points, axis=0).max() / 60 if len(points) else 0
-    return points[np.unique(np.floor(points / cell).astype(int) @ [1, 256, 256**2], return_index=True)[1]] if cell else points[:1]
+    return (
+        points[np.unique(np.floor(points / cell).astype(int) @ [1, 256, 256**2], return_index=True)[1]]
+        if cell
+        else points[:1]
+    )
 
 
 def _with_normals(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

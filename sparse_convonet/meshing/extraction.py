@@ -1,6 +1,7 @@
 """Multiresolution isosurface extraction (MISE) on sparse cells, so that memory follows the surface."""
 
 from contextlib import AbstractContextManager, nullcontext
+from math import inf
 
 import torch
 from torch import Tensor
@@ -11,7 +12,6 @@ from .lattice import COLUMNS, OCCUPIED, SEEN, XYZ, KeyedRows, Lattice, Logits, w
 from .surface import Surface
 
 Seam = AbstractContextManager[KeyedRows]  # lends the samples that other tiles have taken, and gets the new ones
-UNSEEN = -2.0  # a logit: the surface is not followed out of a cell whose corners are all below it
 TOLERANCE = 0.15  # a logit: from this near to zero, one more step is not checked
 MAX_ROOT_STEPS = 12
 MARGIN = 2e-3  # of an edge, kept between a vertex and its ends so that no two vertices coincide
@@ -22,17 +22,17 @@ def extract_surface(
     seeds: Tensor,
     levels: int = 1,
     refinements: int = 1,
-    whole: bool = False,
+    unseen: float = -inf,
     seam: Seam | None = None,
 ) -> Surface:
-    """The zero level of a field near (N, 3) `seeds`, followed as far as it was seen or, if `whole`, to its end.
+    """The zero level of a field near (N, 3) `seeds`, followed while a corner's seen logit is above `unseen`.
 
     The search starts in cells 2**levels voxels wide and halves those that the surface crosses, down to one voxel.
     Where a thinner part may hide, voxels are searched `refinements` levels deeper and their nodes move into it.
     """
     with seam or nullcontext(KeyedRows(COLUMNS)) as known:
         lattice = Lattice(logits, refinements, known)
-        cells, cases = _follow(lattice, _search(lattice, seeds, levels), whole)
+        cells, cases = _follow(lattice, _search(lattice, seeds, levels), unseen)
     return _triangulate(lattice, cells, cases)
 
 
@@ -58,7 +58,7 @@ def _is_mixed(cases: Tensor, mask: Tensor | int) -> Tensor:
     return (cases & mask != 0) & (cases & mask != mask)
 
 
-def _follow(lattice: Lattice, cells: Tensor, whole: bool) -> tuple[Tensor, Tensor]:
+def _follow(lattice: Lattice, cells: Tensor, unseen: float) -> tuple[Tensor, Tensor]:
     """The cells that the surface crosses and their cases, found by spreading through every face that it crosses."""
     steps = cells.new_tensor([sign * step for step in keys.STEPS for sign in (-1, 1)])
     masks = cells.new_tensor([sum(1 << corner for corner in face) for face in FACES])
@@ -71,7 +71,7 @@ def _follow(lattice: Lattice, cells: Tensor, whole: bool) -> tuple[Tensor, Tenso
         visited.add(cells, rows[unvisited])
         corners = lattice.corners(cells)
         cases = _cases(corners)
-        crossed = where(_is_mixed(cases, 255) & (whole | (corners[..., SEEN].amax(0) > UNSEEN)))
+        crossed = where(_is_mixed(cases, 255) & (corners[..., SEEN].amax(0) > unseen))
         cells, cases = cells[crossed], cases[crossed]
         found.append(torch.stack([cells, cases]))
         cells = (cells + steps[:, None]).flatten()[where(leaves.index_select(0, cases).T.flatten())]

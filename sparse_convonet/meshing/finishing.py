@@ -13,9 +13,11 @@ from .lids import with_holes_closed
 from .surface import Surface
 from .trimming import trimmed
 
-SEEN, BOLDLY_SEEN = 2.3, -1.0  # logits above which surface is kept
+SEEN, BOLDLY_SEEN = 3.0, -1.0  # logits above which surface is kept
+BEYOND = 4.5  # logits below those, to which it is followed, since doubt amid certainty is kept too
 HOLE, BOLD_HOLE = 8.0, 60.0  # voxels: the radius up to which a flat hole is closed
 CRUMB = 28  # faces, of about twelve square voxels: a smaller piece is noise
+SHRED = 0.7  # and so is one with a larger share of its faces at its rim
 WALL = 4.0  # voxels: how far a solid reaches behind what was seen
 
 
@@ -39,10 +41,11 @@ class Finish:
         return with_holes_closed(surface, None if self.watertight else BOLD_HOLE if self.fill else HOLE)
 
     def _sheet(self, field: Field, seam: Seam | None = None) -> Surface:
-        surface = extract_surface(field.logits, field.points, levels=0, seam=seam)  # the points lie right on it
-        surface = trimmed(surface, BOLDLY_SEEN if self.fill else SEEN)
-        sizes = surface.sum_over_piece(surface.seen.new_ones(len(surface.faces)))
-        return flattened(surface.select(sizes >= CRUMB), field.points)
+        level = BOLDLY_SEEN if self.fill else SEEN
+        surface = trimmed(extract_surface(field.logits, field.points, 0, unseen=level - BEYOND, seam=seam), level)
+        at_rim = (surface.corners_in(surface.seen < level) > 0).float()
+        size, rim = surface.sum_over_piece(torch.stack([torch.ones_like(at_rim), at_rim], dim=1)).T
+        return flattened(surface.select((size >= CRUMB) & (rim <= SHRED * size)), field.points)
 
 
 def _solid_behind(sheet: Surface, field: Field, seam: Seam | None) -> Surface:
@@ -57,7 +60,7 @@ def _solid_behind(sheet: Surface, field: Field, seam: Seam | None) -> Surface:
     # The outside of a sealed room is a separate shell, so seeds go all the way through the walls.
     starts, inwards = sheet.vertices[sheet.faces[::4, 0]], -torch.nn.functional.normalize(sheet.area_vectors()[::4])
     seeds = torch.cat([starts + depth * inwards for depth in range(int(WALL) + 2)])
-    surface = extract_surface(clipped, seeds, whole=True, seam=seam)
+    surface = extract_surface(clipped, seeds, seam=seam)
 
     vectors, corners = surface.area_vectors().double(), surface.faces[:, 0]
     volumes, areas = (vectors * surface.vertices[corners]).sum(1), vectors.norm(dim=1)

@@ -14,7 +14,7 @@ PART = 1 << 18  # faces that are looked through at a time
 
 
 def with_holes_closed(surface: Surface, widest: float | None) -> Surface:
-    """A lid on each flat hole up to a radius of `widest` voxels and on any round one, or without it on every hole."""
+    """A lid on each flat hole narrower than `widest` voxels and on any round one, or without it on every hole."""
     start, end, third = _rim(surface)
     if not len(start):
         return surface
@@ -28,20 +28,21 @@ def with_holes_closed(surface: Surface, widest: float | None) -> Surface:
 
     centres = mean((a + b) / 2)
     radii = (a - centres[loops]).norm(dim=1, keepdim=True)
-    radius, variation = mean(radii)[:, 0], (mean(radii**2) / mean(radii) ** 2 - 1)[:, 0]
+    variation = (mean(radii**2) / mean(radii) ** 2 - 1)[:, 0]
     wedges = torch.linalg.cross(b - centres[loops], a - centres[loops]) / lengths
     lid, around = mean(wedges), mean(normalize(torch.linalg.cross(b - a, c - a)))
+    # The length of `lid` is twice the hole's area over its outline: a disc's radius, or a slit's width.
     flat = lid.norm(dim=1) > FLAT * mean(wedges.norm(dim=1, keepdim=True))[:, 0]
     flush = (normalize(lid) * around).sum(1) > 0.6  # an outline's lid would face back
     simple = sum_by(loops, torch.bincount(links[:, 0])[links[:, 0]] - 1, len(names)) == 0
     if widest is None:
         closed = torch.ones_like(simple)
     else:
-        closed = flat & flush & simple & ((radius < widest) | (variation < ROUND**2))
+        closed = flat & flush & simple & ((lid.norm(dim=1) < widest) | (variation < ROUND**2))
 
     hubs = len(surface.vertices) - 1 + closed.cumsum(0)
     fans = torch.stack([end, start, hubs[loops]], dim=1)[closed[loops]].to(surface.faces.dtype)
-    vertices, unsure = torch.cat([surface.vertices, centres[closed]]), torch.zeros_like(radius[closed])
+    vertices, unsure = torch.cat([surface.vertices, centres[closed]]), torch.zeros_like(variation[closed])
     return Surface(vertices, torch.cat([surface.faces, fans]), torch.cat([surface.seen, unsure]))
 
 

@@ -12,7 +12,7 @@ STRIDE = 4  # voxels between the samples of the first search
 
 def whole_surface(field: Field) -> Surface:
     seeds = torch.cat([field.points, _crossings(field)])
-    return extract_surface(field.solidity, seeds, levels=0, refinements=0, whole=True)
+    return extract_surface(field.solidity, seeds, levels=0, refinements=0)
 
 
 def _crossings(field: Field) -> Tensor:

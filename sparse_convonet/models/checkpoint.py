@@ -72,7 +72,10 @@ class Checkpoint:
 
     def model(self, engine: EngineName = "native", name: object = "the checkpoint") -> Model:
         """On the CPU, in float32."""
-        with torch.device("meta"), _Undrawn():  # nothing is allocated or drawn at random, whatever sizes the header claims
+        with (
+            torch.device("meta"),
+            _Undrawn(),
+        ):  # nothing is allocated or drawn at random, whatever sizes the header claims
             model = build_model(self.config, engine)
         wanted = model.state_dict()
         fits = {key: w.shape for key, w in self.weights.items()} == {key: w.shape for key, w in wanted.items()}

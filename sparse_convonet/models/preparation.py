@@ -1,5 +1,6 @@
 """From a scan as it comes to a scan that a network can read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,11 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..sparse import Grid, dot, keys
-from ..survey import Survey, by_parts, distinct_shuffled, find_axes, find_sides
+from ..survey import Survey, by_parts, distinct_shuffled, find_axes, find_sensor, repairs, sides
 
 MIN_VOXELS_ACROSS = 4
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
-SAMPLE = 20_000
+SAMPLE = 100_000
 
 
 @dataclass(frozen=True)
@@ -37,19 +38,40 @@ def prepare(points: ArrayLike, directions: ArrayLike | None = None, voxel_size: 
     if hints is not None and len(hints) != len(xyz):
         raise InputError(f"there are {len(hints):,} directions for {len(xyz):,} points")
     rows = distinct_shuffled(xyz)
-    survey = Survey.of(xyz, rows)
-    grid = _lay_grid(xyz.take(rows[:SAMPLE], axis=0), survey, voxel_size)
+    survey, sample = Survey.of(xyz, rows), xyz.take(rows[:SAMPLE], axis=0)
+    if hints is not None and not sides.tell_sides(xyz, hints, rows):
+        hints = None
+    sensor = find_sensor(sample, survey)
+    if sensor is not None and len(rows) <= repairs.FRAME:
+        rays = repairs.without_depth_steps(xyz[rows] - sensor, survey.voxel_size)
+        if rays is not None:
+            xyz, hints, rows = rays + sensor, None if hints is None else hints[rows], np.arange(len(rows))
+            survey = Survey.of(xyz, rows, thinning=1.6)
+    grid = _lay_grid(sample[: SAMPLE // 5], survey, voxel_size)
+    local, rows = _within_reach(grid, xyz, rows)
 
-    local = by_parts(lambda part: grid.to_voxels(torch.from_numpy(xyz.take(part, axis=0))).numpy(), rows)
-    if not -keys.REACH < local.min() <= local.max() < keys.REACH:
-        near = by_parts(lambda part: (abs(part) < keys.REACH).all(1), local)
-        if near.mean() < 1 - MAX_STRAYS:
-            raise InputError(f"the scan reaches over {keys.REACH:,} voxels of {grid.voxel_size:.3g} from its middle")
-        rows, local = rows[near], local[near]
-    if (sides := find_sides(xyz, hints, rows, survey)) is None:
+    if hints is not None:
+        return PreparedScan(grid, torch.from_numpy(local), _units(lambda part: hints[part] @ grid.axes.numpy(), rows))
+    if sensor is None:
         return PreparedScan(grid, torch.from_numpy(local), torch.zeros(3).expand(local.shape))
-    turned = by_parts(lambda part: (sides(part) @ grid.axes.numpy()).astype(np.float32), rows)
-    return PreparedScan(grid, torch.from_numpy(local), torch.from_numpy(turned))
+    eye = grid.to_voxels(torch.from_numpy(sensor[None])).numpy()
+    local = np.concatenate([local, eye + repairs.under_the_tripod(local[:SAMPLE] - eye)], dtype=np.float32)
+    return PreparedScan(grid, torch.from_numpy(local), _units(lambda part: eye - part, local))
+
+
+def _within_reach(grid: Grid, xyz: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those points in voxel units, and their rows, without the few that lie beyond the grid."""
+    local = by_parts(lambda part: grid.to_voxels(torch.from_numpy(xyz.take(part, axis=0))).numpy(), rows)
+    if -keys.REACH < local.min() <= local.max() < keys.REACH:
+        return local, rows
+    near = by_parts(lambda part: (abs(part) < keys.REACH).all(1), local)
+    if near.mean() < 1 - MAX_STRAYS:
+        raise InputError(f"the scan reaches over {keys.REACH:,} voxels of {grid.voxel_size:.3g} from its middle")
+    return local[near], rows[near]
+
+
+def _units(vectors: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Tensor:
+    return torch.from_numpy(by_parts(lambda part: sides.unit(vectors(part)).astype(np.float32), rows))
 
 
 def as_rows(values: ArrayLike, name: str, dtype: type = np.float64) -> np.ndarray:

@@ -21,12 +21,13 @@ def encode_scan(
     voxel_size: float | None = None,
     max_memory: int | None = None,
     up: Up | None = None,
+    watertight: bool = False,
 ) -> Field:
     """The field of a cloud or of (N, 3) points, in their own coordinates. The arguments are those of `reconstruct`."""
     model = model or load_model()
     points, normals = (scan.points, scan.normals) if isinstance(scan, Cloud) else (scan, None)
     if isinstance(model, SparseConvONet) and model.frame == "any":
-        return _encode_sparse(prepare(points, normals, voxel_size), model, max_memory)
+        return _encode_sparse(prepare(points, normals, voxel_size), model, max_memory, watertight)
     if voxel_size is not None:
         raise InputError("this model has a resolution of its own, so it takes no voxel size")
     up = up or (scan.up if isinstance(scan, Cloud) else None)
@@ -42,9 +43,9 @@ def encode_scan(
     return placement.to_scan(model.encode(inputs))
 
 
-def _encode_sparse(scan: PreparedScan, model: SparseConvONet, max_memory: int | None) -> Field:
+def _encode_sparse(scan: PreparedScan, model: SparseConvONet, max_memory: int | None, watertight: bool) -> Field:
     workload = Workload.of(scan.points.numpy())
-    plan = workload.plan(max_memory, torch.get_num_threads() if model.device.type == "cpu" else 1)
+    plan = workload.plan(max_memory, torch.get_num_threads() if model.device.type == "cpu" else 1, watertight)
     return model.encode_prepared(scan) if plan.tile_bytes is None else SplitField.of(model, scan, workload, plan)
 
 

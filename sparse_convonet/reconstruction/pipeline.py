@@ -40,7 +40,7 @@ def reconstruct(
         faces: the most faces that the mesh may have.
         confidence: give each vertex the probability that it was seen, as `vertex_attributes["confidence"]`.
     """
-    field = encode_scan(scan, model, voxel_size=voxel_size, max_memory=max_memory, up=up)
+    field = encode_scan(scan, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight)
     return mesh_field(field, scan, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
 
 

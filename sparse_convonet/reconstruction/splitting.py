@@ -43,7 +43,10 @@ class Tiling:
 
     def logits(self, xyz: Tensor) -> Tensor:
         """(M, 2) for (M, 3) queries, each from the tile that owns it."""
-        out, bounded = xyz.new_empty(len(xyz), 2), xyz.detach().clamp(self.tiles[0].box.min(), self.tiles[-1].box.max() - 1)
+        out, bounded = (
+            xyz.new_empty(len(xyz), 2),
+            xyz.detach().clamp(self.tiles[0].box.min(), self.tiles[-1].box.max() - 1),
+        )
         for tile in self.tiles:
             if (own := tile.owns(bounded)).any():
                 out[own] = self.field(tile).logits(xyz[own].to(self.model.device)).cpu()

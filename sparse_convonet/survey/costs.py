@@ -11,7 +11,8 @@ import numpy as np
 import psutil
 
 from ..errors import InputError
-from .order import by_parts
+from .order import by_parts, distinct_shuffled
+from .patches import Survey
 
 BLOCK = 4  # voxels. Surface is counted in the blocks of this side that hold points
 BASE = 520e6  # bytes of the program itself
@@ -19,8 +20,9 @@ PASS_PER_POINT, PASS_PER_BLOCK = 300, 33_000  # bytes while the network runs
 COMPASS_PER_POINT, COMPASS_PER_BLOCK = 130, 4000  # and while its compass does
 KEPT_PER_POINT, KEPT_PER_BLOCK = 52, 560  # bytes of the scan, and of the mesh while it is in pieces
 PREPARING_PER_POINT, MESH_PER_BLOCK = 66, 1100  # bytes before the passes, and after them
+SOLID = 2.4  # the size of a watertight mesh, in sheets
 ONE_PASS, TILE, SMALLEST_TILE = 4e9, 1.5e9, 1e8  # bytes. Beyond one pass, tiles side by side are faster anyway
-START, SECONDS_PER_POINT, SECONDS_PER_BLOCK = 2.5, 1.2e-6, 130e-6  # on one core
+START, SECONDS_PER_POINT, SECONDS_PER_BLOCK = 3, 1.2e-6, 170e-6  # on one core
 
 
 @dataclass(frozen=True)
@@ -36,21 +38,27 @@ class Workload:
     blocks: np.ndarray  # (B, 3) centres, in voxels
 
     @classmethod
-    def of(cls, xyz: np.ndarray) -> Self:
-        """For (N, 3) points in voxel units."""
+    def of(cls, xyz: np.ndarray, origin: np.ndarray | float = 0, voxel_size: float = 1) -> Self:
+        """For (N, 3) finite points."""
         reach, places = 1 << 19, np.array([1 << 40, 1 << 20, 1])
-        keys = by_parts(lambda part: (part / BLOCK + reach).clip(0, 2 * reach - 1).astype(np.int64) @ places, xyz)
+
+        def key(part: np.ndarray) -> np.ndarray:
+            blocks = np.floor((part - origin) / (BLOCK * voxel_size)).clip(-reach, reach - 1)
+            return (blocks.astype(np.int64) + reach) @ places
+
+        keys = by_parts(key, xyz)
         keys.sort()
         keys = keys[np.append(True, keys[1:] != keys[:-1])]
         return cls(len(xyz), BLOCK * (keys[:, None] // places % (2 * reach) - reach + 0.5).astype(np.float32))
 
-    def plan(self, budget: float | None, threads: int) -> Plan:
+    def plan(self, budget: float | None, threads: int, watertight: bool = False) -> Plan:
         """One pass if that fits, else as many tiles at a time as threads and memory allow."""
         budget = free_memory() + BASE if budget is None else budget
         scan, blocks = BASE + KEPT_PER_POINT * self.points, len(self.blocks)
         whole = PASS_PER_POINT * self.points + PASS_PER_BLOCK * blocks
         if whole <= min(budget - scan, ONE_PASS):
             return Plan(None, 1, scan + whole)
+        blocks = int(blocks * (SOLID if watertight else 1))
         kept = scan + KEPT_PER_BLOCK * blocks
         around = max(BASE + PREPARING_PER_POINT * self.points, scan + MESH_PER_BLOCK * blocks)
         check_fits(budget, max(around, kept + min(whole, SMALLEST_TILE)), "this scan and its mesh need")
@@ -61,6 +69,19 @@ class Workload:
     def seconds(self, threads: int) -> float:
         """From file to file. Some of the work does not spread over threads."""
         return START + (SECONDS_PER_POINT * self.points + SECONDS_PER_BLOCK * len(self.blocks)) / threads**0.7
+
+
+def estimate(xyz: np.ndarray, budget: float | None) -> dict[str, float]:
+    """What reconstructing (N, 3) points would take on this machine's cores, to two digits."""
+    rows = distinct_shuffled(xyz)
+    size, middle = Survey.of(xyz, rows).voxel_size, np.median(xyz[rows[:1000]], axis=0)
+    workload, cores = Workload.of(xyz, middle, size), psutil.cpu_count(logical=False) or 1
+    figures = {
+        "voxel_size": size,
+        "seconds": workload.seconds(cores),
+        "memory_gb": workload.plan(budget, cores).peak_bytes / 1e9,
+    }
+    return {name: float(f"{value:.2g}") for name, value in figures.items()}
 
 
 def check_fits(budget: float | None, needed: float, subject: str) -> None:

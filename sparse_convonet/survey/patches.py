@@ -27,13 +27,13 @@ class Survey:
     spreads: np.ndarray  # (P, 3) principal deviations, least first
 
     @classmethod
-    def of(cls, xyz: np.ndarray, rows: np.ndarray) -> Self:
+    def of(cls, xyz: np.ndarray, rows: np.ndarray, thinning: float = 4) -> Self:
         """For those of (N, 3) points that `distinct_shuffled` gives."""
         if not np.quantile(np.abs(xyz[rows[:PROBES]]), 0.95) < 1e30:
             raise InputError("the scan's coordinates are too large to be lengths")
         per_room = max(len(rows) / cls._rooms(xyz, rows), MANY) if len(rows) > MANY else len(rows)
         # A scan of many points is thinned: wider patches show the steps and ripples that narrow ones miss.
-        survey = cls._of_first(xyz, rows, int(len(rows) / np.clip(per_room / FEW, 1, 4) ** 2), per_room)
+        survey = cls._of_first(xyz, rows, int(len(rows) / np.clip(per_room / FEW, 1, thinning) ** 2), per_room)
         while survey.flatness > FLAT and survey.used >= 4 * PROBES:  # denser than it is precise
             wider = cls._of_first(xyz, rows, survey.used // 4, per_room)
             if survey.flatness < min(wider.flatness, 2 * FLAT):

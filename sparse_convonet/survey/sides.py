@@ -1,35 +1,22 @@
-"""What a scan itself says about the side of the air. Where it says nothing, the compass guesses."""
-
-from collections.abc import Callable
+"""Whether the directions that a scan comes with tell the side of the air."""
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..io.sensor import is_seen_from_origin
 from .order import by_parts
-from .patches import Survey
-from .station import find_station
 
 MAX_CLASHES = 0.04  # the share of neighbours whose directions may oppose each other, as they do across a thin board
-SAMPLE, PROBES = 100_000, 3000
-Sides = Callable[[np.ndarray], np.ndarray]  # (M,) rows to (M, 3) unit vectors into the air, zero where unknown
+SAMPLE, PROBES = 50_000, 3000
 
 
-def find_sides(xyz: np.ndarray, hints: np.ndarray | None, rows: np.ndarray, survey: Survey) -> Sides | None:
-    """From (N, 3) points, the (N, 3) directions that they came with, and their `rows` in random order."""
-    if hints is not None:
-        known = rows[by_parts(lambda part: _unit(part).any(1), hints)[rows]][: SAMPLE // 2]
-        if len(known) > 1 and not _are_placeholders(xyz[known], _unit(hints[known])):
-            return lambda some: _unit(hints.take(some, axis=0))
-    sample = xyz.take(rows[:SAMPLE], axis=0)
-    if is_seen_from_origin(sample):
-        return lambda some: _unit(-xyz.take(some, axis=0))
-    if (station := find_station(survey)) is not None and is_seen_from_origin(sample - station, claimed=True):
-        return lambda some: _unit(station - xyz.take(some, axis=0))
-    return None
+def tell_sides(xyz: np.ndarray, directions: np.ndarray, rows: np.ndarray) -> bool:
+    """For (N, 3) points and directions, and their `rows` in random order."""
+    known = rows[by_parts(lambda part: unit(part).any(1), directions)[rows]][:SAMPLE]
+    return len(known) > 1 and not _are_placeholders(xyz[known], unit(directions[known]))
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """(N, 3) vectors of length one, or zero for those that have no direction."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=float))[:, None]
     return np.divide(vectors, lengths, out=np.zeros(vectors.shape), where=np.isfinite(lengths) & (lengths > 0))
 

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from sparse_convonet import InputError, load_model, reconstruct
 from sparse_convonet.cli import options
-from sparse_convonet.meshing import seen_sheet
+from sparse_convonet.meshing import Finish
 from sparse_convonet.models import build_model, cube, prepare
 from sparse_convonet.sparse import (
     EngineName,
@@ -90,11 +90,11 @@ def test_maps_convolutions_and_queries_never_wait_for_the_device():
 
 def test_a_scan_becomes_the_same_mesh_without_leaving_the_device(room):
     scan = prepare(room.points[:3000], None, 0.25)
-    expected = seen_sheet(load_model(device="cpu").encode_prepared(scan))
+    expected = Finish()(load_model(device="cpu").encode_prepared(scan))
     model = load_model(device="cpu")
     with pretend_gpu() as gpu:
         field = model.to(DEVICE).encode_prepared(scan)
-        surface = seen_sheet(field)
+        surface = Finish()(field)
         assert surface.vertices.device == DEVICE and gpu.numbers_fetched < 200
         assert_close(surface.vertices.cpu().mean(0), expected.vertices.mean(0), atol=0.05, rtol=0)
         assert len(surface.faces) == pytest.approx(len(expected.faces), rel=0.01) and len(surface.faces) > 500

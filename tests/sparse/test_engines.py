@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch.nn import functional
 from torch.testing import assert_close
@@ -156,6 +156,21 @@ def check_interpolation(engine, count, width, offset):
 def test_interpolation_matches_reference(engine, seed, count, width, offset):
     torch.manual_seed(seed)
     check_interpolation(engine, count, width, offset)
+
+
+@settings(max_examples=12)
+@given(seed=seeds, count=st.integers(0, 300), widths=st.tuples(channels, channels, channels), offset=offsets)
+def test_fused_queries_match_reference(seed, count, widths, offset):
+    torch.manual_seed(seed)
+    sets = [voxelize(scatter(count, offset), reference, (side, 2, 32 // side))[0] for side in (1, 2, 4, 8) * 2]
+    volumes = [SparseTensor(voxels, torch.randn(len(voxels), widths[0])) for voxels in sets]
+    layers, queries = list(map(torch.nn.Linear, widths, (*widths[1:], 2))), scatter(150, offset + 1)
+    queries.xyz[0] = torch.tensor([torch.inf, 0, -1e30])
+    with torch.no_grad():
+        assert_close(
+            cpu.decode(volumes, queries, layers), reference.decode(volumes, queries, layers), atol=1e-4, rtol=0
+        )
+        assert cpu.decode(volumes, queries[:0], layers).shape == (0, 2)
 
 
 @pytest.mark.parametrize(("count", "width", "offset"), [(0, 1, 0), (200, 70, -130_000)])

@@ -1,7 +1,8 @@
-"""Where a lone sensor stood, in a scan that has been moved. Its points thin out with range and with slant."""
+"""Where the sensor stood, in a scan from one place."""
 
 import numpy as np
 
+from ..io.sensor import is_seen_from_origin
 from .patches import Survey
 
 PATCHES = 1000
@@ -9,8 +10,16 @@ UNEVEN = 0.18  # the mean deviation of log spacing, below which it shows no sens
 EXPLAINED = 0.6  # the most of that deviation that may remain
 
 
-def find_station(survey: Survey) -> np.ndarray | None:
-    """The (3,) place from which the spacing of the points is best explained, if that is well."""
+def find_sensor(points: np.ndarray, survey: Survey) -> np.ndarray | None:
+    """The origin or, in a scan that has been moved, another (3,) place, if a fair sample of points bears it out."""
+    if is_seen_from_origin(points):
+        return np.zeros(3)
+    place = _explain_spacing(survey)
+    return place if place is not None and is_seen_from_origin(points - place, claimed=True) else None
+
+
+def _explain_spacing(survey: Survey) -> np.ndarray | None:
+    """Points thin out with range and with slant. This is the place from which that fits best, if it fits well."""
     spacings = np.log(survey.radii[:PATCHES])
     if not (deviation := np.abs(spacings - np.median(spacings)).mean()) > UNEVEN:
         return None

@@ -1,0 +1,70 @@
+"""Two faults of a scan from one place, which knowing that place lets us mend."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+FRAME = 2_500_000  # points: the most that one depth frame has
+PROBES, PIXELS = 2000, 9  # points that show the steps, and the neighbouring rays that are averaged
+LEVEL = 1e-3  # of a depth: the most by which depths on one level differ
+STEPS = 2.5  # a ray that ends more steps away has met another surface
+SECTORS = 24
+LEAST_BLIND, MOST_BLIND = 3, 1.5  # the radius of a blind patch, in voxels and in heights of the sensor
+
+
+def without_depth_steps(rays: np.ndarray, voxel_size: float) -> np.ndarray | None:
+    """(N, 3) rays from a depth camera, in random order, with their steps blended. None if no step spans a voxel.
+
+    Such a camera rounds disparity, so a far wall lies on a few planes, each of which would become a flake.
+    """
+    if (axis := _optical_axis(rays)) is None or (depths := np.einsum("ij,j->i", rays, axis)).min() <= 0:
+        return None
+    far = np.sort(depths[depths >= np.median(depths)][:PROBES])
+    levels = far[np.append(True, np.diff(far) > LEVEL * far[1:])]
+    if len(levels) < 4 or np.mean(far - levels[np.searchsorted(levels, far, "right") - 1] < 2 * LEVEL * far) < 0.9:
+        return None
+    step = np.median(-np.diff(1 / levels))
+    if step * np.quantile(far, 0.9) ** 2 < voxel_size:
+        return None
+    pixels = rays / depths[:, None]
+    around = (1 / depths)[KDTree(pixels, balanced_tree=False).query(pixels, PIXELS)[1]]
+    return pixels / around.mean(1, where=abs(around - 1 / depths[:, None]) < STEPS * step)[:, None]
+
+
+def _optical_axis(rays: np.ndarray) -> np.ndarray | None:
+    """The normal that most small patches share exactly, pointing ahead, in a scan that looks one way."""
+    ahead = (rays[:PROBES] / np.linalg.norm(rays[:PROBES], axis=1, keepdims=True).clip(1e-30)).mean(0)
+    if np.linalg.norm(ahead) < 0.7:
+        return None
+    patches = rays[KDTree(rays, balanced_tree=False, compact_nodes=False).query(rays[:PROBES], PIXELS)[1]]
+    patches -= patches.mean(1, keepdims=True)
+    variances, axes = np.linalg.eigh(patches.mT @ patches)
+    normals = axes[..., 0][variances[:, 0] < 0.05**2 * variances[:, 1]]
+    for least in (0.9, 0.99, 0.999, 0.999):
+        if len(normals) < PROBES / 5:
+            return None
+        axis = np.linalg.eigh(normals.T @ normals)[1][:, 2]
+        normals = normals[abs(normals @ axis) > least]
+    return axis * np.sign(axis @ ahead)
+
+
+def under_the_tripod(rays: np.ndarray) -> np.ndarray:
+    """(M, 3) points on the floor where a scanner is blind beneath itself, if its (N, 3) rays show floor all round.
+
+    Both are in voxels from the sensor, with z up.
+    """
+    nothing, out = np.empty((0, 3)), np.hypot(rays[:, 0], rays[:, 1])
+    steep = out < -1.3 * MOST_BLIND * rays[:, 2]
+    if not steep.any():
+        return nothing
+    floor = rays[steep & (rays[:, 2] < np.quantile(rays[steep, 2], 0.02) + 2)]
+    out, sectors = np.hypot(floor[:, 0], floor[:, 1]), np.arctan2(floor[:, 1], floor[:, 0]) * SECTORS // (2 * np.pi)
+    nearest = np.full(SECTORS, 1e30)
+    np.minimum.at(nearest, sectors.astype(int), out)
+    radius = np.quantile(nearest, 0.25)
+    if not LEAST_BLIND < radius < -MOST_BLIND * floor[:, 2].mean() or np.median(nearest) > 1.3 * radius:
+        return nothing
+    ring = floor[out < 1.5 * radius]
+    plane = np.linalg.lstsq(np.insert(ring[:, :2], 2, 1, axis=1), ring[:, 2])[0]
+    disc = np.random.default_rng(0).uniform(-radius, radius, (min(int(8 * radius**2), 100_000), 2))
+    disc = disc[np.hypot(*disc.T) < radius]
+    return np.column_stack([disc, disc @ plane[:2] + plane[2]])
