@@ -39,7 +39,7 @@ def flat():
 def split(flat):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(costs, "ONE_PASS", 0)
-        patch.setattr(costs, "TILE", 5e7)
+        patch.setattr(costs, "TILE", 3.2e7)
         field = encode_scan(flat, voxel_size=VOXEL)
     assert isinstance(field, SplitField) and len(field.tiling.tiles) >= 3
     return field
@@ -84,7 +84,7 @@ def test_the_budget_decides_between_one_pass_tiles_and_refusal():
 
 
 def test_rooms_far_apart_cost_what_two_rooms_cost(room):
-    near, far = (np.concatenate([room.points[:8000], room.points[:8000] + (gap, 0, 0)]) for gap in (8, 1000))
+    near, far = (np.concatenate([room.points[:8000], np.add(room.points[:8000], (gap, 0, 0))]) for gap in (8, 1000))
     assert len(Workload.of(far, 0, 0.1).blocks) == pytest.approx(len(Workload.of(near, 0, 0.1).blocks), rel=0.1)
     assert scn.reconstruct(far).area == pytest.approx(2 * scn.reconstruct(near[:8000]).area, rel=0.03)
 

@@ -9,7 +9,7 @@ from ..sparse import add_rows_
 from .lattice import where
 from .surface import Surface
 
-SURE, BLURS = 5.0, 10  # logits beyond which more certainty does not count, and rounds of smoothing them
+SURE, BLURS = 5.0, 8  # logits beyond which more certainty does not count, and rounds of smoothing them
 
 
 def trimmed(surface: Surface, level: float) -> Surface:

@@ -46,7 +46,7 @@ def prepare(points: ArrayLike, directions: ArrayLike | None = None, voxel_size: 
         rays = repairs.without_depth_steps(xyz[rows] - sensor, survey.voxel_size)
         if rays is not None:
             xyz, hints, rows = rays + sensor, None if hints is None else hints[rows], np.arange(len(rows))
-            survey = Survey.of(xyz, rows, thinning=1.6)
+            survey = Survey.of(xyz, rows, thinning=1.5)
     grid = _lay_grid(sample[: SAMPLE // 5], survey, voxel_size)
     local, rows = _within_reach(grid, xyz, rows)
 

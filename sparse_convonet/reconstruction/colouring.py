@@ -1,5 +1,7 @@
 """A mesh's colours, from its scan."""
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from scipy.spatial import KDTree
@@ -13,7 +15,7 @@ def nearest_values(points: np.ndarray, values: np.ndarray, queries: np.ndarray, 
     axis, count = sample.std(0).argmax(), len(points) // SLAB + 1
     cuts = [-np.inf, *np.quantile(sample[:, axis], np.arange(1, count) / count), np.inf]
     out, finite = np.zeros((len(queries), *values.shape[1:]), values.dtype), np.isfinite(points).all(1)
-    for low, high in zip(cuts, cuts[1:], strict=False):
+    for low, high in pairwise(cuts):
         near = np.flatnonzero(finite & (points[:, axis] >= low - reach) & (points[:, axis] <= high + reach))
         own = np.flatnonzero((queries[:, axis] >= low) & (queries[:, axis] < high))
         if len(near):

@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..meshing import Surface
 
 NUDGE = 0.01  # voxels that a vertex moves when it is split, so that no reader welds it again
+JITTER = 0.002  # voxels. On an exact plane a quadric is singular, and the library flings vertices far off
 ATTEMPTS = 100
 _LIBRARY = Lock()  # it keeps the mesh in global variables
 
@@ -19,9 +20,10 @@ _LIBRARY = Lock()  # it keeps the mesh in global variables
 def simplify(surface: Surface, most: int) -> Surface:
     """The surface with at `most` faces. One that is closed stays closed."""
     vertices, faces = surface.vertices.cpu().numpy(), surface.faces.cpu().numpy()
+    vertices = vertices + np.random.default_rng(0).normal(0, JITTER, vertices.shape)
     while (before := len(faces)) > most:
         with _LIBRARY:
-            vertices, faces = fast_simplification.simplify(vertices, faces, target_count=max(most, 0))
+            vertices, faces = fast_simplification.simplify(vertices, faces, target_count=max(most, 0), agg=6)
         vertices, faces = _drop_flaps(*_split_pinches(vertices, faces.astype(np.int64)))
         if len(faces) in (0, before):
             raise InputError(f"this mesh cannot be simplified to {most:,} faces: ask for more")

@@ -6,7 +6,7 @@ from ..io.up import UPS, bulk, evidence, upright
 from .patches import Survey
 
 ROUNDS = 30
-HABIT = np.array([0, 4, 4.5])  # log odds for being up, of a direction that runs along the file's own x, y or z
+HABIT = np.array([0, 3, 3.3])  # log odds for being up, of a direction that runs along the file's own x, y or z
 
 
 def find_axes(survey: Survey) -> np.ndarray:
@@ -22,5 +22,5 @@ def find_axes(survey: Survey) -> np.ndarray:
     even = even[bulk(survey.centres[even])]
     centres, normals = survey.centres[even] @ axes, normals[even] @ axes
     turned = {up: axes @ upright(up).T for up in UPS}
-    odds = {up: evidence(centres, normals, up, -5) + HABIT @ (turned[up][:, 2] > 0.99) for up in UPS}
+    odds = {up: evidence(centres, normals, up, -5) + HABIT @ (turned[up][:, 2] > 0.999) for up in UPS}
     return turned[max(UPS, key=odds.__getitem__)]

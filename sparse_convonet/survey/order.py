@@ -1,6 +1,7 @@
 """One order for a scan's points, whatever order they came in."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def distinct_shuffled(xyz: np.ndarray) -> np.ndarray:
         return rows[_order(by_parts(lambda part: _hashed(np.rint((part - middle) / step)), xyz)[rows])]
 
 
-def by_parts(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+def by_parts(function: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
     """A function of each row, taken a few rows at a time so that its temporaries stay in cache."""
     empty = function(rows[:0])
     out = np.empty((len(rows), *empty.shape[1:]), empty.dtype)

@@ -16,24 +16,33 @@ def without_depth_steps(rays: np.ndarray, voxel_size: float) -> np.ndarray | Non
 
     Such a camera rounds disparity, so a far wall lies on a few planes, each of which would become a flake.
     """
-    if (axis := _optical_axis(rays)) is None or (depths := np.einsum("ij,j->i", rays, axis)).min() <= 0:
+    if (found := depth_steps(rays)) is None:
         return None
-    far = np.sort(depths[depths >= np.median(depths)][:PROBES])
-    levels = far[np.append(True, np.diff(far) > LEVEL * far[1:])]
-    if len(levels) < 4 or np.mean(far - levels[np.searchsorted(levels, far, "right") - 1] < 2 * LEVEL * far) < 0.9:
-        return None
-    step = np.median(-np.diff(1 / levels))
-    if step * np.quantile(far, 0.9) ** 2 < voxel_size:
+    depths, step = found
+    if step * np.quantile(depths[:PROBES], 0.95) ** 2 < voxel_size:
         return None
     pixels = rays / depths[:, None]
     around = (1 / depths)[KDTree(pixels, balanced_tree=False).query(pixels, PIXELS)[1]]
     return pixels / around.mean(1, where=abs(around - 1 / depths[:, None]) < STEPS * step)[:, None]
 
 
+def depth_steps(rays: np.ndarray) -> tuple[np.ndarray, float] | None:
+    """The (N,) depths of rays that end on levels which spread out as a camera's do, and the step of 1 / depth."""
+    if (axis := _optical_axis(rays)) is None or (depths := np.einsum("ij,j->i", rays, axis)).min() <= 0:
+        return None
+    some = np.sort(depths[:PROBES])[PROBES // 4 :]
+    levels = some[np.append(True, np.diff(some) > LEVEL * some[1:])]
+    if len(levels) < 4 or np.mean(some - levels[np.searchsorted(levels, some, "right") - 1] < 2 * LEVEL * some) < 0.9:
+        return None
+    steps = -np.diff(1 / levels)
+    is_even = np.median(abs(steps / np.median(steps) - 1)) < 0.15 and np.median(np.diff(levels, 2)) > 0
+    return (depths, float(np.median(steps))) if is_even else None
+
+
 def _optical_axis(rays: np.ndarray) -> np.ndarray | None:
     """The normal that most small patches share exactly, pointing ahead, in a scan that looks one way."""
     ahead = (rays[:PROBES] / np.linalg.norm(rays[:PROBES], axis=1, keepdims=True).clip(1e-30)).mean(0)
-    if np.linalg.norm(ahead) < 0.7:
+    if np.linalg.norm(ahead) < 0.7 or len(rays) < PROBES:
         return None
     patches = rays[KDTree(rays, balanced_tree=False, compact_nodes=False).query(rays[:PROBES], PIXELS)[1]]
     patches -= patches.mean(1, keepdims=True)

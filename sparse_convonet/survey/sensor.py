@@ -4,6 +4,7 @@ import numpy as np
 
 from ..io.sensor import is_seen_from_origin
 from .patches import Survey
+from .repairs import depth_steps
 
 PATCHES = 1000
 UNEVEN = 0.18  # the mean deviation of log spacing, below which it shows no sensor
@@ -12,7 +13,7 @@ EXPLAINED = 0.6  # the most of that deviation that may remain
 
 def find_sensor(points: np.ndarray, survey: Survey) -> np.ndarray | None:
     """The origin or, in a scan that has been moved, another (3,) place, if a fair sample of points bears it out."""
-    if is_seen_from_origin(points):
+    if is_seen_from_origin(points, claimed=True) and (is_seen_from_origin(points) or depth_steps(points)):
         return np.zeros(3)
     place = _explain_spacing(survey)
     return place if place is not None and is_seen_from_origin(points - place, claimed=True) else None

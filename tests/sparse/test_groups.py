@@ -33,6 +33,6 @@ def test_sums_by_group_leave_out_rows_of_none(with_gradient, seed, count, rows):
 
 @given(st.sets(st.integers(-99, 99)), st.lists(st.lists(st.integers(-120, 120)).map(sorted), max_size=4))
 def test_keys_are_found_in_any_runs(present, runs):
-    present, wanted = sorted(present), sum(runs, [])
+    present, wanted = sorted(present), [key for run in runs for key in run]
     found = keys.find(torch.tensor(present, dtype=torch.int64), torch.tensor(wanted, dtype=torch.int64))
     assert found.tolist() == [present.index(key) if key in present else -1 for key in wanted]

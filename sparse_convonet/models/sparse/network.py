@@ -1,5 +1,7 @@
 """The sparse Convolutional Occupancy Network. It works in voxel units and never sees an absolute coordinate."""
 
+from typing import cast
+
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -47,7 +49,7 @@ class SparseConvONet(Model):
 
     def decode(self, volumes: list[SparseTensor], queries: Points) -> Tensor:
         """(M, 2) logits: occupied, and on a surface that the scanner saw."""
-        return SHARPNESS * self.engine.decode(volumes, queries, list(self.decoder))
+        return SHARPNESS * self.engine.decode(volumes, queries, cast(list[nn.Linear], list(self.decoder)))
 
     @torch.no_grad()
     def encode(self, points: ArrayLike, directions: ArrayLike | None = None, voxel_size: float | None = None) -> Field:

@@ -165,6 +165,6 @@ def transfer(
     for i in range(len(keys)):
         way = shares[0, i], shares[1, i], shares[2, i]
         if keys[i] >= 0 and backwards:
-            _exchange(samples, i, features, listed, keys[i], way, True)
+            _exchange(samples, i, features, listed, keys[i], way, True)  # type: ignore[call-arg]
         elif keys[i] >= 0:
-            _exchange(samples, i, features, listed, keys[i], way, False)
+            _exchange(samples, i, features, listed, keys[i], way, False)  # type: ignore[call-arg]
