@@ -11,7 +11,7 @@ from torch.nn.functional import grid_sample, normalize
 from trimesh import Trimesh
 from trimesh.graph import connected_component_labels
 
-from sparse_convonet.meshing import Finish, Seams, extract_surface, welded
+from sparse_convonet.meshing import Finish, Seams, Weld, extract_surface
 from sparse_convonet.meshing.finishing import BOLDLY_SEEN, SEEN, WALL
 from sparse_convonet.meshing.flattening import flattened
 from sparse_convonet.models import Field
@@ -195,15 +195,15 @@ def test_tiles_whose_fields_differ_weld_into_a_closed_manifold(seed, x, y):
     seams = Seams(
         torch.tensor([[(-far,) * 3, (x, far, far)], [(x, -far, -far), (far, y, far)], [(x, y, -far), (far,) * 3]])
     )
-    seeds, parts = torch.cartesian_prod(*[torch.arange(-8.0, 9)] * 3), []
+    seeds, weld = torch.cartesian_prod(*[torch.arange(-8.0, 9)] * 3), Weld()
     for tile in range(3):
         noise = shared + 0.3 * torch.randn(shared.shape, generator=rng)
 
         def depth(xyz, noise=noise):
             return grid_sample(noise, xyz[None, None, None] / 6, align_corners=False).flatten() - 0.1
 
-        parts.append(seams.own_part(tile, extract_surface(logits_of(depth), seeds, seam=seams.shared(tile))))
-    assert_closed_manifold(as_mesh(welded(parts)))
+        weld.add(*seams.own_part(tile, extract_surface(logits_of(depth), seeds, seam=seams.shared(tile))))
+    assert_closed_manifold(as_mesh(weld.surface))
 
 
 def test_a_solid_ends_a_wall_behind_the_sheet():

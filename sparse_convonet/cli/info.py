@@ -24,7 +24,7 @@ def info(
     contents = read_contents(scan)
     facts = describe(scan, contents)
     try:
-        facts |= estimate(cloud_of(contents).points, max_memory)
+        facts |= estimate(cloud_of(contents), max_memory)
     except InputError as error:
         facts["problem"] = str(error)
     print(json.dumps(facts) if as_json else "\n".join(f"{name:<10} {value}" for name, value in facts.items()))

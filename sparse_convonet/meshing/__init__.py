@@ -2,8 +2,8 @@
 
 from .extraction import extract_surface
 from .finishing import Finish
-from .seams import Seams, welded
+from .seams import Seams, Weld
 from .surface import Surface
 from .whole import whole_surface
 
-__all__ = ["Finish", "Seams", "Surface", "extract_surface", "welded", "whole_surface"]
+__all__ = ["Finish", "Seams", "Surface", "Weld", "extract_surface", "whole_surface"]

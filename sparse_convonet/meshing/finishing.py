@@ -9,7 +9,7 @@ from torch import Tensor
 from ..models import Field
 from .extraction import Seam, extract_surface
 from .flattening import flattened
-from .lids import with_holes_closed
+from .lids import lids
 from .surface import Surface
 from .trimming import trimmed
 
@@ -27,7 +27,11 @@ class Finish:
     fill: bool = False  # ask for less evidence
 
     def __call__(self, field: Field) -> Surface:
-        return self.close(self.open(field))
+        body = self.open(field)
+        more = self.lids(body)
+        return Surface(
+            *map(torch.cat, [(body.vertices, more.vertices), (body.faces, more.faces), (body.seen, more.seen)])
+        )
 
     def open(self, field: Field, seam: Seam | None = None) -> Surface:
         """The work that can be done tile by tile."""
@@ -36,9 +40,9 @@ class Finish:
         sheet = self._sheet(field)
         return _solid_behind(sheet, field, seam) if len(sheet.faces) else sheet
 
-    def close(self, surface: Surface) -> Surface:
-        """The rest. A solid has a hole only where one tile found a part that the next did not."""
-        return with_holes_closed(surface, None if self.watertight else BOLD_HOLE if self.fill else HOLE)
+    def lids(self, surface: Surface) -> Surface:
+        """What is added to the whole. A solid has a hole only where one tile found a part that the next did not."""
+        return lids(surface, None if self.watertight else BOLD_HOLE if self.fill else HOLE)
 
     def _sheet(self, field: Field, seam: Seam | None = None) -> Surface:
         level = BOLDLY_SEEN if self.fill else SEEN

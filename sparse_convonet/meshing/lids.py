@@ -13,11 +13,14 @@ ROUND = 0.07  # the most that the radius of a round hole varies. A square's does
 PART = 1 << 18  # faces that are looked through at a time
 
 
-def with_holes_closed(surface: Surface, widest: float | None) -> Surface:
-    """A lid on each flat hole narrower than `widest` voxels and on any round one, or without it on every hole."""
+def lids(surface: Surface, widest: float | None) -> Surface:
+    """A lid on each flat hole narrower than `widest` voxels and on any round one, or without it on every hole.
+
+    The result holds the new vertices alone, and its faces number them after the surface's own.
+    """
     start, end, third = _rim(surface)
     if not len(start):
-        return surface
+        return Surface(surface.vertices[:0], surface.faces[:0], surface.seen[:0])
     on_rim, links = torch.stack([start, end], dim=1).unique(return_inverse=True)
     names, loops = components(links, len(on_rim))[links[:, 0]].unique(return_inverse=True)
     a, b, c = (surface.vertices[corner] for corner in (start, end, third))
@@ -41,24 +44,23 @@ def with_holes_closed(surface: Surface, widest: float | None) -> Surface:
         closed = flat & flush & simple & ((lid.norm(dim=1) < widest) | (variation < ROUND**2))
 
     hubs = len(surface.vertices) - 1 + closed.cumsum(0)
-    fans = torch.stack([end, start, hubs[loops]], dim=1)[closed[loops]].to(surface.faces.dtype)
-    vertices, unsure = torch.cat([surface.vertices, centres[closed]]), torch.zeros_like(variation[closed])
-    return Surface(vertices, torch.cat([surface.faces, fans]), torch.cat([surface.seen, unsure]))
+    fans = torch.stack([end, start, hubs[loops]], dim=1)[closed[loops]]
+    return Surface(centres[closed], fans, torch.zeros_like(variation[closed]))
 
 
 def _rim(surface: Surface) -> Tensor:
     """(3, R) the start and end of each side that no other triangle runs back along, and its triangle's third corner."""
     count = len(surface.vertices)
     # Around an inner vertex, the same neighbours follow it and precede it, so the squares of their numbers cancel.
-    balance = surface.faces.new_zeros(count, dtype=torch.int64)
+    balance = surface.faces.new_zeros(count)
     for part in surface.faces.split(PART):
-        squares = (corners := part.T.long().contiguous()).square()
+        squares = (corners := part.T.contiguous()).square()
         for k in range(3):
             add_rows_(balance, corners[k], squares[k - 2] - squares[k - 1])
     on_rim, near = balance != 0, []
     for part in surface.faces.split(PART):
         a, b, c = on_rim.index_select(0, part.flatten()).view(-1, 3).T
-        near.append(part[where(a & (b | c) | b & c)].long())
+        near.append(part[where(a & (b | c) | b & c)])
     sides = torch.cat([torch.cat(near).roll(turn, 1) for turn in range(3)]).T
     start, end, _ = sides = sides[:, on_rim[sides[:2]].all(0)]
     return sides[:, keys.find(keys.distinct(start * count + end), end * count + start) < 0]

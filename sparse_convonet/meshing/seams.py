@@ -4,10 +4,11 @@ Two tiles' fields differ a little, and a node's sign decides the triangles aroun
 its border from the tiles before it. Both then cross the same edges there, and vertices are welded by their edges.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -41,14 +42,14 @@ class Seams:
             self._borders[tile].set_result((self.boxes.new_empty(0), torch.empty(0, COLUMNS)))
 
     def own_part(self, tile: int, surface: Surface) -> tuple[Surface, Tensor]:
-        """The faces in a tile's own cells, compact and in host memory, and the rows of the vertices on its border."""
+        """The faces in a tile's own cells, in host memory, and the rows of the vertices on its border."""
         assert surface.edges is not None
         cells = surface.at_corners(keys.unpack(surface.edges)[0].int()).amin(0)
         low, high = self.boxes[tile].to(cells.device)
         part = surface.select(((cells >= low) & (cells < high)).all(1))
         assert part.edges is not None
         border = where(self._on_border(tile, part.edges))
-        columns = part.vertices, part.faces.int(), part.seen, part.edges[border]
+        columns = part.vertices, part.faces, part.seen, part.edges[border]
         return Surface(*(column.cpu() for column in columns)), border.cpu()
 
     def _on_border(self, tile: int, nodes: Tensor) -> Tensor:
@@ -56,26 +57,33 @@ class Seams:
         return ((coords == low) | (coords == high)).any(1) & ((coords >= low) & (coords <= high)).all(1)
 
 
-def welded(parts: Iterable[tuple[Surface, Tensor]]) -> Surface:
-    """One surface, with 32-bit faces, from what `Seams.own_part` gives."""
-    numbers, count = KeyedRows(1, torch.int32), 0
-    columns: tuple[list[Tensor], ...] = [], [], []
-    for part, border in parts:
+class Weld:
+    """A surface that grows in place, because the mesh of a large scan leaves no memory for a copy."""
+
+    def __init__(self) -> None:
+        self._columns = [np.empty((0, 3), np.float32), np.empty((0, 3), np.int64), np.empty(0, np.float32)]
+        self._numbers = KeyedRows(1, torch.int64)  # of the vertices on borders, by their edges
+
+    @property
+    def surface(self) -> Surface:
+        """A view, which must not be used after the next addition."""
+        return Surface(*map(torch.from_numpy, self._columns))
+
+    def add(self, part: Surface, border: Tensor) -> None:
+        """What `Seams.own_part` gives."""
         assert part.edges is not None
-        earlier, unmet = numbers.get(part.edges)
+        earlier, unmet = self._numbers.get(part.edges)
         is_new = torch.ones_like(part.seen, dtype=torch.bool).index_fill_(0, border, False)
         is_new[border[unmet]] = True
-        renumbered = (count - 1 + is_new.cumsum(0)).int()
-        renumbered[border] = renumbered[border].where(is_new[border], earlier[:, 0])
-        numbers.add(part.edges[unmet], renumbered[border[unmet], None])
-        faces = renumbered.index_select(0, part.faces.flatten()).view(-1, 3)
-        for column, values in zip(columns, (part.vertices[is_new], faces, part.seen[is_new]), strict=True):
-            column.append(values)
-        count += int(is_new.sum())
-    return Surface(*map(_joined, columns))
+        numbers = len(self._columns[0]) - 1 + is_new.cumsum(0)
+        numbers[border] = numbers[border].where(is_new[border], earlier[:, 0])
+        self._numbers.add(part.edges[unmet], numbers[border[unmet], None])
+        faces = numbers.index_select(0, part.faces.flatten()).view(-1, 3)
+        self.extend(Surface(part.vertices[is_new], faces, part.seen[is_new]))
 
-
-def _joined(parts: list[Tensor]) -> Tensor:
-    whole = torch.cat(parts)
-    parts.clear()
-    return whole
+    def extend(self, more: Surface) -> None:
+        """Its faces number their vertices as the whole does."""
+        for column, values in zip(self._columns, (more.vertices, more.faces, more.seen), strict=True):
+            count = len(column)
+            column.resize((count + len(values), *column.shape[1:]), refcheck=False)  # pages are moved, not copied
+            column[count:] = values.numpy()

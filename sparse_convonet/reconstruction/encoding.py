@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..io import Cloud, Up, bulk, upright
-from ..models import Field, Model, PreparedScan, SlidingWindows, SparseConvONet, load_model, prepare
+from ..models import Field, Model, SlidingWindows, SparseConvONet, load_model, prepare
 from ..survey import Workload, check_fits, costs
 from .framing import Placement, place
 from .splitting import SplitField
@@ -27,7 +27,10 @@ def encode_scan(
     model = model or load_model()
     points, normals = (scan.points, scan.normals) if isinstance(scan, Cloud) else (scan, None)
     if isinstance(model, SparseConvONet) and model.frame == "any":
-        return _encode_sparse(prepare(points, normals, voxel_size), model, max_memory, watertight)
+        ready = prepare(points, normals, voxel_size)
+        workload = Workload.of(ready.points.numpy(), extra=costs.extra_bytes(scan) if isinstance(scan, Cloud) else 0)
+        plan = workload.plan(max_memory, torch.get_num_threads() if model.device.type == "cpu" else 1, watertight)
+        return model.encode_prepared(ready) if plan.tile_bytes is None else SplitField.of(model, ready, workload, plan)
     if voxel_size is not None:
         raise InputError("this model has a resolution of its own, so it takes no voxel size")
     up = up or (scan.up if isinstance(scan, Cloud) else None)
@@ -41,12 +44,6 @@ def encode_scan(
     features = model.memory(torch.from_numpy(inputs)) if isinstance(model, SlidingWindows) else 0
     check_fits(max_memory, costs.BASE + features, "this model and scan need")
     return placement.to_scan(model.encode(inputs))
-
-
-def _encode_sparse(scan: PreparedScan, model: SparseConvONet, max_memory: int | None, watertight: bool) -> Field:
-    workload = Workload.of(scan.points.numpy())
-    plan = workload.plan(max_memory, torch.get_num_threads() if model.device.type == "cpu" else 1, watertight)
-    return model.encode_prepared(scan) if plan.tile_bytes is None else SplitField.of(model, scan, workload, plan)
 
 
 def _encode_voxels(scan: Cloud | ArrayLike, model: Model, up: Up) -> Field:

@@ -1,13 +1,15 @@
 """The field of a scan that is too large for one pass. It holds no features: each use encodes tile after tile."""
 
+import ctypes
 import logging
+import platform
 from dataclasses import dataclass
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from ..meshing import Finish, Seams, Surface, welded
+from ..meshing import Finish, Seams, Surface, Weld
 from ..models import Field, PreparedScan, SparseConvONet
 from ..sparse import side_by_side
 from ..survey import Plan, Workload, costs
@@ -26,6 +28,7 @@ class SplitField(Field):
         assert plan.tile_bytes is not None
         guesses = _guess_sides(model, scan, workload, plan.tile_bytes * plan.workers)
         parts = tiles(scan.points, workload, costs.PASS_PER_POINT, costs.PASS_PER_BLOCK, plan.tile_bytes, MARGIN)
+        _return_freed_memory()
         tiling = Tiling(model, scan, guesses, parts, plan.workers)
         return cls(scan.grid, scan.points, tiling.logits, chunk=1 << 62, tiling=tiling)
 
@@ -62,10 +65,19 @@ class Tiling:
             finally:
                 seams.release(number)
 
+        weld = Weld()
         with side_by_side(self.workers) as pool:
-            whole = welded(pool.map(own_part, range(len(self.tiles))))
-        whole = finish.close(whole)
-        return Surface(whole.vertices, whole.faces.long(), whole.seen)
+            for part in pool.map(own_part, range(len(self.tiles))):
+                weld.add(*part)
+        _return_freed_memory()
+        weld.extend(finish.lids(weld.surface))
+        return weld.surface
+
+
+def _return_freed_memory() -> None:
+    """Glibc keeps what a thread has freed for that thread, where the next stage cannot use it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _guess_sides(model: SparseConvONet, scan: PreparedScan, workload: Workload, budget: float) -> Tensor:

@@ -1,6 +1,6 @@
 """What reconstructing a scan takes, and how to keep that within the memory there is.
 
-The constants are measurements of the shipped model on a CPU: see benchmarks/scale.py.
+The constants are measurements of the shipped model on a CPU: see benchmarks/speed.py.
 """
 
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 from ..errors import InputError
+from ..io import Cloud
 from .order import by_parts, distinct_shuffled
 from .patches import Survey
 
@@ -18,8 +19,8 @@ BLOCK = 4  # voxels. Surface is counted in the blocks of this side that hold poi
 BASE = 520e6  # bytes of the program itself
 PASS_PER_POINT, PASS_PER_BLOCK = 300, 33_000  # bytes while the network runs
 COMPASS_PER_POINT, COMPASS_PER_BLOCK = 130, 4000  # and while its compass does
-KEPT_PER_POINT, KEPT_PER_BLOCK = 52, 560  # bytes of the scan, and of the mesh while it is in pieces
-PREPARING_PER_POINT, MESH_PER_BLOCK = 66, 1100  # bytes before the passes, and after them
+KEPT_PER_POINT, KEPT_PER_BLOCK = 48, 900  # bytes of the scan, and of the mesh while it is in pieces
+PREPARING_PER_POINT, MESH_PER_BLOCK = 66, 1280  # bytes before the passes, and after them
 SOLID = 2.4  # the size of a watertight mesh, in sheets
 ONE_PASS, TILE, SMALLEST_TILE = 4e9, 1.5e9, 1e8  # bytes. Beyond one pass, tiles side by side are faster anyway
 START, SECONDS_PER_POINT, SECONDS_PER_BLOCK = 3, 1.2e-6, 170e-6  # on one core
@@ -36,9 +37,10 @@ class Plan:
 class Workload:
     points: int
     blocks: np.ndarray  # (B, 3) centres, in voxels
+    extra: float = 0  # bytes, for normals and colours
 
     @classmethod
-    def of(cls, xyz: np.ndarray, origin: np.ndarray | float = 0, voxel_size: float = 1) -> Self:
+    def of(cls, xyz: np.ndarray, origin: np.ndarray | float = 0, voxel_size: float = 1, extra: float = 0) -> Self:
         """For (N, 3) finite points."""
         reach, places = 1 << 19, np.array([1 << 40, 1 << 20, 1])
 
@@ -49,18 +51,18 @@ class Workload:
         keys = by_parts(key, xyz)
         keys.sort()
         keys = keys[np.append(True, keys[1:] != keys[:-1])]
-        return cls(len(xyz), BLOCK * (keys[:, None] // places % (2 * reach) - reach + 0.5).astype(np.float32))
+        return cls(len(xyz), BLOCK * (keys[:, None] // places % (2 * reach) - reach + 0.5).astype(np.float32), extra)
 
     def plan(self, budget: float | None, threads: int, watertight: bool = False) -> Plan:
         """One pass if that fits, else as many tiles at a time as threads and memory allow."""
         budget = free_memory() + BASE if budget is None else budget
-        scan, blocks = BASE + KEPT_PER_POINT * self.points, len(self.blocks)
+        scan, blocks = BASE + self.extra + KEPT_PER_POINT * self.points, len(self.blocks)
         whole = PASS_PER_POINT * self.points + PASS_PER_BLOCK * blocks
         if whole <= min(budget - scan, ONE_PASS):
             return Plan(None, 1, scan + whole)
         blocks = int(blocks * (SOLID if watertight else 1))
         kept = scan + KEPT_PER_BLOCK * blocks
-        around = max(BASE + PREPARING_PER_POINT * self.points, scan + MESH_PER_BLOCK * blocks)
+        around = max(BASE + self.extra + PREPARING_PER_POINT * self.points, scan + MESH_PER_BLOCK * blocks)
         check_fits(budget, max(around, kept + min(whole, SMALLEST_TILE)), "this scan and its mesh need")
         workers = int(np.clip((budget - kept) // (TILE / 3), 1, threads))
         tile = min((budget - kept) / workers, TILE)
@@ -71,11 +73,17 @@ class Workload:
         return START + (SECONDS_PER_POINT * self.points + SECONDS_PER_BLOCK * len(self.blocks)) / threads**0.7
 
 
-def estimate(xyz: np.ndarray, budget: float | None) -> dict[str, float]:
-    """What reconstructing (N, 3) points would take on this machine's cores, to two digits."""
+def extra_bytes(cloud: Cloud) -> float:
+    """Normals are held twice, as they came and as they are read."""
+    return len(cloud) * (24 * (cloud.normals is not None) + 12 * (cloud.colours is not None))
+
+
+def estimate(cloud: Cloud, budget: float | None) -> dict[str, float]:
+    """What reconstructing a cloud would take on this machine's cores, to two digits."""
+    xyz = cloud.points
     rows = distinct_shuffled(xyz)
     size, middle = Survey.of(xyz, rows).voxel_size, np.median(xyz[rows[:1000]], axis=0)
-    workload, cores = Workload.of(xyz, middle, size), psutil.cpu_count(logical=False) or 1
+    workload, cores = Workload.of(xyz, middle, size, extra_bytes(cloud)), psutil.cpu_count(logical=False) or 1
     figures = {
         "voxel_size": size,
         "seconds": workload.seconds(cores),
