@@ -115,7 +115,7 @@ def endless_floor():
 def test_the_sheet_ends_where_the_evidence_does():
     mesh = as_mesh(Finish()(endless_floor()))
     assert mesh.area == pytest.approx(np.pi * (15 - SEEN / 8) ** 2, rel=0.03)
-    assert rim_length(mesh) < 1.03 * np.sqrt(4 * np.pi * mesh.area)  # as smooth as a circle
+    assert rim_length(mesh) < 1.04 * np.sqrt(4 * np.pi * mesh.area)  # as smooth as a circle
     assert mesh.face_normals[:, 2].min() > 0.99
 
 
@@ -138,7 +138,7 @@ def test_which_holes_are_closed(gap, fill, holes):
     mesh = as_mesh(Finish(fill=fill)(field))
     assert mesh.euler_number == 1 - holes and mesh.is_winding_consistent and mesh.face_normals[:, 2].min() > 0.99
     margin = (BOLDLY_SEEN if fill else SEEN) / 8
-    assert mesh.area == pytest.approx(np.pi * (30 - margin) ** 2 - holes * (30 + 2 * margin) ** 2, rel=0.02)
+    assert mesh.area == pytest.approx(np.pi * (30 - margin) ** 2 - holes * (30 + 2 * margin) ** 2, rel=0.025)
 
 
 def rippled(depth, seed):

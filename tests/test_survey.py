@@ -9,8 +9,14 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from torch.testing import assert_close
 
+from sparse_convonet.data import generate_room, handheld
 from sparse_convonet.models import prepare
 from sparse_convonet.survey import Survey, free_memory
+
+
+@pytest.fixture(scope="module")
+def furnished():
+    return handheld(np.random.default_rng(0), generate_room(np.random.default_rng(0)), 60_000).points
 
 
 @settings(max_examples=10)
@@ -40,7 +46,14 @@ def test_neither_place_nor_units_change_what_the_network_reads(room):
 def test_the_grid_runs_along_the_walls_of_a_room_in_any_pose(room, seed):
     turn = Rotation.random(random_state=seed)
     axes = turn.inv().as_matrix() @ prepare(turn.apply(room.points[:40_000])).grid.axes.numpy()
-    assert np.abs(axes).max(0).min() > np.cos(np.radians(1)) and axes[2, 2] > 0.99 and np.linalg.det(axes) > 0
+    assert np.abs(axes).max(0).min() > np.cos(np.radians(1)) and np.linalg.det(axes) > 0
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 2**31))
+def test_the_grid_has_the_floor_of_a_furnished_room_down(furnished, seed):
+    turn = Rotation.random(random_state=seed)
+    assert (turn.inv().as_matrix() @ prepare(turn.apply(furnished)).grid.axes.numpy())[2, 2] > 0.99
 
 
 def test_every_point_of_a_regular_grid_is_kept():
