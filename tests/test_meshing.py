@@ -220,3 +220,11 @@ def test_a_sealed_room_gets_an_outside_and_an_object_gets_no_cavity(sign, inner,
     mesh = as_mesh(Finish(watertight=True)(field))
     assert_closed_manifold(mesh)
     assert mesh.volume == pytest.approx(4 / 3 * np.pi * (outer**3 - inner**3), rel=0.03)
+
+
+@pytest.mark.parametrize("watertight", [False, True])
+def test_a_tile_without_surface_adds_nothing(watertight):
+    seams, weld = Seams(torch.tensor([[(-99,) * 3, (99,) * 3]])), Weld()
+    air = field_of(torch.zeros(1, 3), lambda xyz: -torch.ones(len(xyz)))
+    weld.add(*seams.own_part(0, Finish(watertight).open(air, seams.shared(0))))
+    assert len(weld.surface.faces) == len(Finish(watertight).lids(weld.surface).faces) == 0

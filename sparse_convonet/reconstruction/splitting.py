@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..meshing import Finish, Seams, Surface, Weld
 from ..models import Field, PreparedScan, SparseConvONet
-from ..sparse import side_by_side
+from ..sparse import keys, side_by_side
 from ..survey import Plan, Workload, costs
 from .tiling import Tile, tiles
 
@@ -46,10 +46,7 @@ class Tiling:
 
     def logits(self, xyz: Tensor) -> Tensor:
         """(M, 2) for (M, 3) queries, each from the tile that owns it."""
-        out, bounded = (
-            xyz.new_empty(len(xyz), 2),
-            xyz.detach().clamp(self.tiles[0].box.min(), self.tiles[-1].box.max() - 1),
-        )
+        out, bounded = xyz.new_empty(len(xyz), 2), xyz.detach().clamp(-keys.VOID, keys.VOID)
         for tile in self.tiles:
             if (own := tile.owns(bounded)).any():
                 out[own] = self.field(tile).logits(xyz[own].to(self.model.device)).cpu()
@@ -69,13 +66,13 @@ class Tiling:
         with side_by_side(self.workers) as pool:
             for part in pool.map(own_part, range(len(self.tiles))):
                 weld.add(*part)
-        _return_freed_memory()
+                _return_freed_memory()
         weld.extend(finish.lids(weld.surface))
         return weld.surface
 
 
 def _return_freed_memory() -> None:
-    """Glibc keeps what a thread has freed for that thread, where the next stage cannot use it."""
+    """Glibc keeps freed memory in each thread's heap, where the next tile may not find a use for it."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

@@ -16,7 +16,7 @@ from .order import by_parts, distinct_shuffled
 from .patches import Survey
 
 BLOCK = 4  # voxels. Surface is counted in the blocks of this side that hold points
-BASE = 520e6  # bytes of the program itself
+BASE = 560e6  # bytes of the program itself
 PASS_PER_POINT, PASS_PER_BLOCK = 300, 33_000  # bytes while the network runs
 COMPASS_PER_POINT, COMPASS_PER_BLOCK = 130, 4000  # and while its compass does
 KEPT_PER_POINT, KEPT_PER_BLOCK = 48, 900  # bytes of the scan, and of the mesh while it is in pieces
