@@ -1,6 +1,7 @@
 """Files to point clouds, meshes to files. Each format's library is imported only when that format is used."""
 
 from .cloud import Cloud
+from .objects import ScanLike, as_rows, to_cloud
 from .read import SCAN_SUFFIXES, check_scan_path, describe, read_cloud, read_mesh, read_voxels
 from .up import Up, bulk, find_up, up_of, upright
 from .voxels import Voxels
@@ -10,8 +11,10 @@ __all__ = [
     "MESH_SUFFIXES",
     "SCAN_SUFFIXES",
     "Cloud",
+    "ScanLike",
     "Up",
     "Voxels",
+    "as_rows",
     "bulk",
     "check_mesh_path",
     "check_scan_path",
@@ -20,6 +23,7 @@ __all__ = [
     "read_cloud",
     "read_mesh",
     "read_voxels",
+    "to_cloud",
     "up_of",
     "upright",
     "write_mesh",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import warnings
 from importlib import import_module
+from os import PathLike
 from pathlib import Path
 from textwrap import shorten
 from typing import TYPE_CHECKING, Any
@@ -35,7 +36,7 @@ SAMPLES = 300_000
 _QUIET = threading.Lock()  # overlapping catch_warnings would leave the whole process silenced
 
 
-def read_cloud(path: str | Path, *, samples: int = SAMPLES) -> Cloud:
+def read_cloud(path: str | PathLike[str], *, samples: int = SAMPLES) -> Cloud:
     """The finite points of a file. A coarse mesh is filled in to about `samples` points; 0 gives only its vertices."""
     return cloud_of(read_contents(Path(path)), samples)
 

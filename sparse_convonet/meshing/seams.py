@@ -61,7 +61,11 @@ class Weld:
     """A surface that grows in place, because the mesh of a large scan leaves no memory for a copy."""
 
     def __init__(self) -> None:
-        self._columns: list[np.ndarray] = [np.empty((0, 3), np.float32), np.empty((0, 3), np.int64), np.empty(0, np.float32)]
+        self._columns: list[np.ndarray] = [
+            np.empty((0, 3), np.float32),
+            np.empty((0, 3), np.int64),
+            np.empty(0, np.float32),
+        ]
         self._numbers = KeyedRows(1, torch.int64)  # of the vertices on borders, by their edges
 
     @property

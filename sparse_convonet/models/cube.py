@@ -6,15 +6,14 @@ from typing import Literal
 
 import pydantic
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
+from ..io import ScanLike, to_cloud
 from ..settings import Settings
 from ..sparse import Grid
 from .field import Field
 from .model import Input
-from .preparation import as_rows
 
 LATTICE = 128  # cells along a side of the mesher's lattice, as in the paper
 REACH, LEAST_SPAN = 0.75, 0.05  # a cloud that reaches farther or spans less was not made for the cube
@@ -29,16 +28,16 @@ class CubeConfig(Settings):
     threshold: float = pydantic.Field(default=0.2, gt=0, lt=1)  # the probability at which the surface lies
 
 
-def finite_points(points: ArrayLike) -> Tensor:
+def finite_points(points: ScanLike) -> Tensor:
     """(N, 3) float32, without NaN rows."""
-    xyz = torch.tensor(as_rows(points, "points"))
+    xyz = torch.tensor(to_cloud(points).points)
     xyz = xyz[xyz.isfinite().all(1)].float()
     if not len(xyz):
         raise InputError("there are no finite points")
     return xyz
 
 
-def points_in_cube(points: ArrayLike) -> Tensor:
+def points_in_cube(points: ScanLike) -> Tensor:
     """(N, 3) points as they are, if they can be meant for the unit cube."""
     xyz = finite_points(points)
     if (xyz.abs().amax(1) > REACH).float().mean() > 0.01 or (xyz.amax(0) - xyz.amin(0)).max() < LEAST_SPAN:

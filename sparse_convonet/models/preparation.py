@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
+from ..io import ScanLike, as_rows, to_cloud
 from ..sparse import Grid, dot, keys
 from ..survey import Survey, by_parts, distinct_shuffled, find_axes, find_sensor, repairs, sides
 
@@ -31,10 +32,10 @@ class PreparedScan:
         return PreparedScan(self.grid, self.points.index_select(0, rows), self.directions.index_select(0, rows))
 
 
-def prepare(points: ArrayLike, directions: ArrayLike | None = None, voxel_size: float | None = None) -> PreparedScan:
+def prepare(scan: ScanLike, directions: ArrayLike | None = None, voxel_size: float | None = None) -> PreparedScan:
     """Drop NaN rows, duplicates and far strays, and lay a grid. The order of the rows makes no difference."""
-    xyz = as_rows(points, "points")
-    hints = None if directions is None else as_rows(directions, "directions", np.float32)
+    cloud = to_cloud(scan)
+    xyz, hints = cloud.points, cloud.normals if directions is None else as_rows(directions, "directions", np.float32)
     if hints is not None and len(hints) != len(xyz):
         raise InputError(f"there are {len(hints):,} directions for {len(xyz):,} points")
     rows = distinct_shuffled(xyz)
@@ -72,14 +73,6 @@ def _within_reach(grid: Grid, xyz: np.ndarray, rows: np.ndarray) -> tuple[np.nda
 
 def _units(vectors: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Tensor:
     return torch.from_numpy(by_parts(lambda part: sides.unit(vectors(part)).astype(np.float32), rows))
-
-
-def as_rows(values: ArrayLike, name: str, dtype: type = np.float64) -> np.ndarray:
-    plain = values.detach().cpu().double() if isinstance(values, Tensor) else values
-    array: np.ndarray = np.asarray(plain, dtype, order="C")
-    if array.ndim != 2 or array.shape[1] != 3:
-        raise InputError(f"{name} must have shape (N, 3), not {array.shape}")
-    return array
 
 
 def _lay_grid(sample: np.ndarray, survey: Survey, voxel_size: float | None) -> Grid:

@@ -7,14 +7,42 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from ..errors import InputError
-from ..io import Up, find_up, upright
-from ..models import Field
+from ..io import Cloud, Up, bulk, find_up, upright
+from ..models import Field, Model, SlidingWindows, prepare
 from ..models.model import Frame
 from ..sparse import Grid
+from ..survey import check_fits, costs
 
 FLOOR = -0.49  # the top of the floor in the paper's rooms
 STRAYS = 0.005  # the share of points that may lie beyond each side of a scan's box
 SAMPLE = 50_000
+MOST_POINTS, MOST_VOXELS = {"room": 10_000, "object": 3000}, 32  # what the paper's models are trained on
+
+
+def encode_in_frame(cloud: Cloud, model: Model, up: Up | None, max_memory: int | None) -> Field:
+    """The field, in the cloud's own coordinates, of a model that expects a frame."""
+    if model.input == "voxels":
+        return _encode_voxels(cloud, model, up or "y")
+    tidy = prepare(cloud.points)
+    xyz = tidy.grid.to_world(tidy.points).numpy()
+    xyz = xyz[bulk(xyz)]
+    placement = place(xyz, model.frame, up)
+    inputs = placement.to_frame(xyz[: MOST_POINTS.get(model.frame)])
+    features = model.memory(torch.from_numpy(inputs)) if isinstance(model, SlidingWindows) else 0
+    check_fits(max_memory, costs.BASE + features, "this model and scan need")
+    return placement.to_scan(model.encode(inputs))
+
+
+def _encode_voxels(cloud: Cloud, model: Model, up: Up) -> Field:
+    if cloud.voxels is None:
+        raise InputError("this model takes a grid of voxels, such as a .binvox file holds, and not points")
+    voxels, turn = cloud.voxels, upright(up, "y").T
+    side = max(voxels.filled.shape)
+    cube = np.pad(voxels.filled, [(0, side - length) for length in voxels.filled.shape])
+    for axis in range(3):  # a finer grid is coarsened to what these models are trained on
+        cube = np.logical_or.reduceat(cube, np.unique(np.arange(MOST_VOXELS) * side // MOST_VOXELS), axis)
+    cube = np.flip(cube.transpose(np.abs(turn).argmax(0)), tuple(np.flatnonzero(turn.sum(0) < 0)))
+    return Placement(voxels.translation + voxels.scale / 2, turn, voxels.scale).to_scan(model.encode(cube))
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """The main job."""
 
-from numpy.typing import ArrayLike
 from trimesh import Trimesh
 from trimesh.visual import ColorVisuals
 
 from ..errors import InputError
-from ..io import Cloud, Up
+from ..io import ScanLike, Up, to_cloud
 from ..meshing import Finish, whole_surface
 from ..models import Field, Model
 from .colouring import nearest_values
@@ -17,7 +16,7 @@ COLOUR_REACH = 64  # voxels
 
 
 def reconstruct(
-    scan: Cloud | ArrayLike,
+    scan: ScanLike,
     model: Model | None = None,
     *,
     voxel_size: float | None = None,
@@ -28,9 +27,10 @@ def reconstruct(
     faces: int | None = None,
     confidence: bool = False,
 ) -> Trimesh:
-    """The mesh of a cloud or of (N, 3) points, in their own coordinates, with triangles facing the air.
+    """The mesh of a scan, in its own coordinates, with triangles facing the air.
 
     Args:
+        scan: a `Cloud`, an (N, 3) array or tensor, a cloud or mesh of trimesh or Open3D, or a file's path.
         model: from `load_model`; the shipped one by default.
         voxel_size: in the scan's units; by default it follows the scan's density and noise.
         max_memory: in bytes; by default, what the machine or container has free. A larger scan is split.
@@ -40,13 +40,14 @@ def reconstruct(
         faces: the most faces that the mesh may have.
         confidence: give each vertex the probability that it was seen, as `vertex_attributes["confidence"]`.
     """
-    field = encode_scan(scan, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight)
-    return mesh_field(field, scan, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
+    cloud = to_cloud(scan)
+    field = encode_scan(cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight)
+    return mesh_field(field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
 
 
 def mesh_field(
     field: Field,
-    scan: Cloud | ArrayLike,
+    scan: ScanLike,
     *,
     up: Up | None = None,
     watertight: bool = False,
@@ -66,10 +67,11 @@ def mesh_field(
     if faces is not None:
         surface = simplify(surface, faces)
 
+    cloud = to_cloud(scan)
     mesh = Trimesh(field.grid.to_world(surface.vertices).cpu().numpy(), surface.faces.cpu().numpy(), process=False)
-    mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": up or getattr(scan, "up", None)}
-    if isinstance(scan, Cloud) and scan.colours is not None:
-        colours = nearest_values(scan.points, scan.colours, mesh.vertices, COLOUR_REACH * field.grid.voxel_size)
+    mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": up or cloud.up}
+    if cloud.colours is not None:
+        colours = nearest_values(cloud.points, cloud.colours, mesh.vertices, COLOUR_REACH * field.grid.voxel_size)
         mesh.visual = ColorVisuals(mesh, vertex_colors=colours)
     if confidence:
         mesh.vertex_attributes["confidence"] = surface.seen.sigmoid().cpu().numpy()

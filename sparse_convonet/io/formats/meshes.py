@@ -62,12 +62,13 @@ def _read_glb(data: bytes) -> Contents:
 
 
 def _load(file: BytesIO, file_type: str) -> Contents:
-    """Every mesh and cloud of a scene, each where the scene puts it."""
-    scene = trimesh.load_scene(file, file_type, process=False, skip_materials=True)
-    return Contents.merge([_contents(part) for part in scene.dump() if hasattr(part, "vertices")])
+    return trimesh_contents(trimesh.load_scene(file, file_type, process=False, skip_materials=True))
 
 
-def _contents(part: Any) -> Contents:
+def trimesh_contents(part: Any) -> Contents:
+    """A mesh or a cloud; or all those of a scene, each where the scene puts it."""
+    if isinstance(part, trimesh.Scene):
+        return Contents.merge([trimesh_contents(one) for one in part.dump() if hasattr(one, "vertices")])
     coloured = getattr(part.visual, "kind", None) == "vertex" and len(part.visual.vertex_colors) == len(part.vertices)
     vertices = as_cloud(part.vertices, colours=part.visual.vertex_colors[:, :3] if coloured else None)
     return Contents(vertices, np.array(getattr(part, "faces", []), np.int64).reshape(-1, 3))

@@ -4,9 +4,9 @@ from typing import Literal
 
 import pydantic
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
+from ...io import ScanLike
 from ...sparse import Grid
 from ..batch import Batch
 from ..cube import CubeConfig, cube_field, points_in_cube
@@ -31,7 +31,7 @@ class SparseInCube(SparseConvONet):
     Config = SparseCubeConfig
 
     @torch.no_grad()
-    def encode(self, points: ArrayLike) -> Field:  # type: ignore[override]
+    def encode(self, points: ScanLike) -> Field:  # type: ignore[override]
         xyz, grid = points_in_cube(points), self.config.grid
         field = self.encode_prepared(PreparedScan(grid, grid.to_voxels(xyz), torch.zeros_like(xyz)))
         return cube_field(self.config, xyz.to(self.device), lambda at: field.decode(field.grid.to_voxels(at))[:, 0])

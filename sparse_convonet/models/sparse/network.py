@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from ...io import ScanLike
 from ...sparse import Engine, EngineName, Points, SparseTensor, dot, keys, load_engine, sum_by
 from ..batch import Batch
 from ..field import LARGE_CHUNK, Field
@@ -52,8 +53,8 @@ class SparseConvONet(Model):
         return SHARPNESS * self.engine.decode(volumes, queries, cast(list[nn.Linear], list(self.decoder)))
 
     @torch.no_grad()
-    def encode(self, points: ArrayLike, directions: ArrayLike | None = None, voxel_size: float | None = None) -> Field:
-        """The field of (N, 3) points in any units and pose. `directions` are normals, or point to the sensor."""
+    def encode(self, points: ScanLike, directions: ArrayLike | None = None, voxel_size: float | None = None) -> Field:
+        """The field of a scan in any units and pose. (N, 3) `directions` are normals, or point to the sensor."""
         return self.encode_prepared(prepare(points, directions, voxel_size))
 
     @torch.no_grad()

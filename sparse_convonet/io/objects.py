@@ -1,0 +1,58 @@
+"""Scans that a program already holds. Other libraries' objects are known by their attributes, so none is imported."""
+
+from dataclasses import replace
+from os import PathLike
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..errors import InputError
+from .cloud import Cloud
+from .contents import Contents, as_cloud
+from .read import cloud_of, read_cloud
+
+# A Cloud, an (N, 3) array or tensor, a cloud or mesh of trimesh or Open3D, or a file's path. Open3D has no types.
+ScanLike: TypeAlias = Any
+
+
+def to_cloud(scan: ScanLike) -> Cloud:
+    """A mesh is sampled as its file would be. Arrays of the right type are not copied."""
+    if isinstance(scan, Cloud):
+        normals = None if scan.normals is None else as_rows(scan.normals, "normals", np.float32)
+        if any(part is not None and len(part) != len(scan) for part in (normals, scan.colours)):
+            raise InputError(f"normals and colours need a row for each of the {len(scan):,} points")
+        colours = None if scan.colours is None else np.asarray(scan.colours)
+        return replace(scan, points=as_rows(scan.points, "points"), normals=normals, colours=colours)
+    if isinstance(scan, str | PathLike):
+        return read_cloud(scan)
+    if hasattr(scan, "to_legacy"):
+        return to_cloud(scan.to_legacy())
+    if hasattr(scan, "get_axis_aligned_bounding_box"):
+        return cloud_of(_open3d_contents(scan).finite())
+    if hasattr(scan, "apply_transform"):
+        from .formats.meshes import trimesh_contents
+
+        return cloud_of(trimesh_contents(scan).finite())
+    return Cloud(as_rows(scan, "points"))
+
+
+def as_rows(values: Any, name: str, dtype: type = np.float64) -> np.ndarray:
+    """An (N, 3) array from an array, a list, or a tensor on any device."""
+    try:
+        array: np.ndarray = np.asarray(
+            values.detach().cpu().double() if hasattr(values, "detach") else values, dtype, "C"
+        )
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be numbers of shape (N, 3), and this {type(values).__name__} is not") from None
+    if array.ndim != 2 or array.shape[1] != 3:
+        raise InputError(f"{name} must have shape (N, 3), not {array.shape}")
+    return array
+
+
+def _open3d_contents(geometry: Any) -> Contents:
+    if hasattr(geometry, "triangles"):
+        columns, faces = (geometry.vertices, (), geometry.vertex_colors), np.array(geometry.triangles, np.int64)
+    else:
+        columns, faces = (geometry.points, geometry.normals, geometry.colors), np.empty((0, 3), np.int64)
+    points, *others = map(np.asarray, columns)
+    return Contents(as_cloud(points, *(values if len(values) else None for values in others)), faces)
