@@ -70,7 +70,8 @@ def test_scans_lie_on_surfaces_with_air_towards_the_sensor(scanner, seed):
     room = generate_room(rng)
     scan = scanner(rng, room, 30_000)
     assert room.scene.occupancy(scan.surface - 0.002 * scan.normals).mean() > 0.99
-    assert room.scene.occupancy(scan.surface + rng.uniform(0.002, 0.1, (len(scan), 1)) * scan.directions).mean() < 0.001
+    hidden = room.scene.occupancy(scan.surface + rng.uniform(0.002, 0.1, (len(scan), 1)) * scan.directions).mean()
+    assert hidden < (0.005 if scanner is meshed else 0.001)  # a lattice's vertex may lie in the shadow beside its hit
     assert np.median(np.linalg.norm(scan.errors, axis=1)) < 0.05 and (scan.errors.any() or scanner is meshed)
 
 

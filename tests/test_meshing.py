@@ -1,5 +1,7 @@
 """Meshes of fields whose surfaces are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -117,6 +119,18 @@ def test_the_sheet_ends_where_the_evidence_does():
     assert mesh.area == pytest.approx(np.pi * (15 - SEEN / 8) ** 2, rel=0.03)
     assert rim_length(mesh) < 1.04 * np.sqrt(4 * np.pi * mesh.area)  # as smooth as a circle
     assert mesh.face_normals[:, 2].min() > 0.99
+
+
+@pytest.mark.parametrize(("thinnest", "fill", "end"), [(0.08, False, 10), (0.08, True, 60), (0, False, 60)])
+def test_surface_that_was_scanned_too_thinly_is_dropped(thinnest, fill, end):
+    dense = torch.cartesian_prod(torch.arange(-60.0, 0), torch.arange(-20.0, 20), torch.zeros(1))
+    rings = torch.cartesian_prod(torch.arange(0.0, 60, 15), torch.arange(-20.0, 20, 4), torch.zeros(1))
+
+    def seen(xyz):
+        return (torch.tensor([60, 20]) - xyz[:, :2].abs()).amin(1).clamp(max=0.7)
+
+    field = replace(field_of(torch.cat([dense, rings]), lambda xyz: -xyz[:, 2], seen), thinnest=thinnest)
+    assert as_mesh(Finish(fill=fill)(field)).bounds[:, 0] == pytest.approx((-60, end), abs=5)
 
 
 def round_gap(radius):

@@ -137,6 +137,14 @@ def test_an_absurd_voxel_size_is_refused(room, size):
         scn.reconstruct(room.points, voxel_size=size)
 
 
+def test_a_real_depth_frame_faces_its_camera_wherever_it_is_moved(shared):
+    points = scn.read_cloud(shared / "data/formats/pcd_organised_nan.pcd").points
+    shift = np.array([1, -2, 5])  # the origin is then behind the camera, and sees the frame too
+    mesh = scn.reconstruct(points + shift)
+    towards = ((shift - mesh.triangles_center) * mesh.face_normals).sum(1)
+    assert np.average(towards > 0, weights=mesh.area_faces) > 0.9
+
+
 def test_a_real_laser_scan_gives_a_room_that_faces_its_scanner(shared):
     cloud = scn.read_cloud(shared / "data/scans/pcl_room_scan1.pcd")
     mesh = scn.reconstruct(cloud)

@@ -56,7 +56,7 @@ def meshed(rng: Generator, room: Room, rays: int) -> Scan:
         rows, facing = np.arange(len(scan)), np.abs(scan.normals).argmax(1)
         slide = np.round(scan.surface / spacing) * spacing - scan.surface
         slide[rows, facing] -= np.einsum("ij,ij->i", slide, scan.normals) / scan.normals[rows, facing]
-        on_surface = np.abs(room.scene.occupancy(scan.surface + slide, spacing / 20) - 0.5) < 0.3
+        on_surface = np.abs(room.scene.occupancy(scan.surface + slide, spacing / 100) - 0.5) < 0.3
         scan.surface[on_surface] += slide[on_surface]
     return _evened(scan, spacing)
 

@@ -11,7 +11,7 @@ from .extraction import Seam, extract_surface
 from .flattening import flattened
 from .lids import lids
 from .surface import Surface
-from .trimming import trimmed
+from .trimming import faded, trimmed
 
 SEEN, BOLDLY_SEEN = 3.0, -1.0  # logits above which surface is kept
 BEYOND = 4.5  # logits below those, to which it is followed, since doubt amid certainty is kept too
@@ -46,7 +46,10 @@ class Finish:
 
     def _sheet(self, field: Field, seam: Seam | None = None) -> Surface:
         level = BOLDLY_SEEN if self.fill else SEEN
-        surface = trimmed(extract_surface(field.logits, field.points, 0, unseen=level - BEYOND, seam=seam), level)
+        surface = extract_surface(field.logits, field.points, 0, unseen=level - BEYOND, seam=seam)
+        if field.thinnest and not self.fill:
+            surface = faded(surface, field.points, field.thinnest)
+        surface = trimmed(surface, level)
         at_rim = (surface.corners_in(surface.seen < level) > 0).float()
         size, rim = surface.sum_over_piece(torch.stack([torch.ones_like(at_rim), at_rim], dim=1)).T
         return flattened(surface.select((size >= CRUMB) & (rim <= SHRED * size)), field.points)

@@ -25,6 +25,7 @@ class Field:
     decode: Callable[[Tensor], Tensor]  # (M, 3) in voxel units to (M, 2) logits: occupied, and seen by the scanner
     bounds: Tensor | None = None  # (2, 3) in voxel units: if given, the surface is closed and lies anywhere in them
     level: float = 0  # the logit at which that closed surface lies
+    thinnest: float = 0  # points a square voxel: surface that was scanned more thinly is a guess
     chunk: int = CHUNK  # on a CPU
 
     def logits(self, xyz: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """From a scan as it comes to a scan that a network can read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from ..survey import Survey, by_parts, distinct_shuffled, find_axes, find_sensor
 MIN_VOXELS_ACROSS = 4
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
 SAMPLE = 100_000
+THINNEST = 0.08  # points a square voxel, at which a scan from one place has faded into separate rings
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,14 @@ class PreparedScan:
     grid: Grid
     points: Tensor  # (N, 3) distinct, in voxel units and in random order
     directions: Tensor  # (N, 3) unit vectors into the air, or zeros
+    thinnest: float = 0  # see Field
 
     @property
     def knows_sides(self) -> bool:
         return all(dot(part, part).all() for part in self.directions.split(1 << 16))
 
     def __getitem__(self, rows: Tensor) -> "PreparedScan":
-        return PreparedScan(self.grid, self.points.index_select(0, rows), self.directions.index_select(0, rows))
+        return replace(self, points=self.points.index_select(0, rows), directions=self.directions.index_select(0, rows))
 
 
 def prepare(scan: ScanLike, directions: ArrayLike | None = None, voxel_size: float | None = None) -> PreparedScan:
@@ -52,12 +54,15 @@ def prepare(scan: ScanLike, directions: ArrayLike | None = None, voxel_size: flo
     local, rows = _within_reach(grid, xyz, rows)
 
     if hints is not None:
-        return PreparedScan(grid, torch.from_numpy(local), _units(lambda part: hints[part] @ grid.axes.numpy(), rows))
-    if sensor is None:
-        return PreparedScan(grid, torch.from_numpy(local), torch.zeros(3).expand(local.shape))
-    eye = grid.to_voxels(torch.from_numpy(sensor[None])).numpy()
-    local = np.concatenate([local, eye + repairs.under_the_tripod(local[:SAMPLE] - eye)], dtype=np.float32)
-    return PreparedScan(grid, torch.from_numpy(local), _units(lambda part: eye - part, local))
+        to_air = _units(lambda part: hints[part] @ grid.axes.numpy(), rows)
+    elif sensor is not None:
+        eye = grid.to_voxels(torch.from_numpy(sensor[None])).numpy()
+        local = np.concatenate([local, eye + repairs.under_the_tripod(local[:SAMPLE] - eye)], dtype=np.float32)
+        to_air = _units(lambda part: eye - part, local)
+    else:
+        to_air = torch.zeros(3).expand(local.shape)
+    thinnest = 0 if sensor is None else THINNEST * min(grid.voxel_size / survey.voxel_size, 1) ** 2
+    return PreparedScan(grid, torch.from_numpy(local), to_air, thinnest)
 
 
 def _within_reach(grid: Grid, xyz: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,10 +13,12 @@ EXPLAINED = 0.6  # the most of that deviation that may remain
 
 def find_sensor(points: np.ndarray, survey: Survey) -> np.ndarray | None:
     """The origin or, in a scan that has been moved, another (3,) place, if a fair sample of points bears it out."""
-    if is_seen_from_origin(points, claimed=True) and (is_seen_from_origin(points) or depth_steps(points)):
+    if is_seen_from_origin(points):
         return np.zeros(3)
-    place = _explain_spacing(survey)
-    return place if place is not None and is_seen_from_origin(points - place, claimed=True) else None
+    if (place := _explain_spacing(survey)) is not None and is_seen_from_origin(points - place, claimed=True):
+        return place
+    # A camera that faces one wall shows too little depth for either test. Its steps still show the side.
+    return np.zeros(3) if is_seen_from_origin(points, claimed=True) and depth_steps(points) else None
 
 
 def _explain_spacing(survey: Survey) -> np.ndarray | None:

@@ -69,7 +69,7 @@ class SparseConvONet(Model):
             with torch.set_grad_enabled(xyz.requires_grad):
                 return self.decode(volumes, Points.of(xyz))
 
-        return Field(scan.grid.to(self.device), points.xyz, decode, chunk=LARGE_CHUNK)
+        return Field(scan.grid.to(self.device), points.xyz, decode, thinnest=scan.thinnest, chunk=LARGE_CHUNK)
 
     @torch.no_grad()
     def guess_sides(self, xyz: Tensor) -> Tensor:
