@@ -1,16 +1,15 @@
 """The dense models: ours against a plain implementation, and sliding windows against the sparse model.
 
-python benchmarks/dense.py [SCAN]     # a Z-up scan in metres; by default, a generated hand-held one
+python benchmarks/dense.py
 """
 
-import sys
-import time
+from functools import partial
 
 import torch
 from torch.nn.functional import grid_sample
+from workload import scan_of, seconds
 
 import sparse_convonet as scn
-from sparse_convonet.data import demo_scan
 from sparse_convonet.io import upright
 from sparse_convonet.models import build_model
 from sparse_convonet.models.dense.encoder import axes_of
@@ -50,15 +49,6 @@ def with_backward(implementation, *arguments):
     implementation(*arguments).sum().backward()
 
 
-def seconds(function, *arguments, repeats=2):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function(*arguments)
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def against_plain():
     print("| config | forward: ours, s | plain, s | with backward: ours, s | plain, s |\n" + "| --- " * 5 + "|")
     points, queries = torch.rand(1, 10_000, 3) - 0.5, torch.rand(1, 2048, 3) - 0.5
@@ -66,8 +56,8 @@ def against_plain():
         arguments = build_model(Config.load(name).model), points, queries
         with torch.no_grad():
             torch.testing.assert_close(ours(*arguments), plain(*arguments), atol=1e-4, rtol=0)
-            times = [seconds(implementation, *arguments) for implementation in (ours, plain)]
-        times += [seconds(with_backward, implementation, *arguments) for implementation in (ours, plain)]
+            times = [seconds(partial(implementation, *arguments), 2) for implementation in (ours, plain)]
+        times += [seconds(partial(with_backward, implementation, *arguments), 2) for implementation in (ours, plain)]
         print(f"| {name} |", *(f"{value:.2f} |" for value in times), flush=True)
 
 
@@ -76,16 +66,15 @@ def against_windows(points):
     """One window is timed, since all cost the same. Their queries and meshing are left out, in their favour."""
     sparse, dense = scn.load_model(device="cpu"), build_model(Config.load("dense_windows").model).eval()
     scn.reconstruct(points[:5000], sparse)
-    whole = seconds(lambda: scn.reconstruct(points, sparse, voxel_size=dense.config.voxel_size))
+    whole = seconds(lambda: scn.reconstruct(points, sparse, voxel_size=dense.config.voxel_size), 2)
     xyz = torch.from_numpy((points - points.mean(0)) @ upright("z", "y").T).float()
     count = len(dense.tiling(xyz)[1].flatten(0, 2))
     dense.features(xyz[None], torch.zeros(1, 3), 16)
-    window = seconds(dense.features, xyz[None], torch.zeros(1, 3), repeats=1)
+    window = seconds(lambda: dense.features(xyz[None], torch.zeros(1, 3)), 1)
     print(f"\n{len(points):,} points at 2 cm. Sparse, points to mesh: {whole:.2f} s.")
     print(f"Windows: {count} x {window:.1f} s = {count * window:.0f} s, which is {count * window / whole:.0f}x.")
 
 
 if __name__ == "__main__":
     against_plain()
-    scan = scn.read_cloud(sys.argv[1]).points if sys.argv[1:] else demo_scan(3)[1].points[:200_000]
-    against_windows(scan.astype(float))
+    against_windows(scan_of(200_000).points.astype(float))

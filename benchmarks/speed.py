@@ -87,11 +87,10 @@ def by_size(sizes, budget, folder):
         points, directions = building(rooms)
         trimesh.PointCloud(points).export(scan)
         np.save(sides, directions)
-        *ours, (line,) = metered(COMMAND, "reconstruct", scan, "-o", mesh, "--max-memory", budget, "--json")
         guess = json.loads(metered(COMMAND, "info", scan, "--max-memory", budget, "--json")[2][0])
-        peer = sys.executable, Path(__file__).with_name("poisson.py"), scan, mesh, json.loads(line)["voxel_size"]
+        peer = sys.executable, Path(__file__).with_name("poisson.py"), scan, mesh
         costs = {
-            "ours": ours,
+            "ours": metered(COMMAND, "reconstruct", scan, "-o", mesh, "--max-memory", budget)[:2],
             None: (guess["seconds"], guess["memory_gb"]),
             "Poisson told the sides": metered(*peer, sides)[:2] if rooms <= 40 else None,
             "Poisson": metered(*peer)[:2] if rooms <= 1 else None,

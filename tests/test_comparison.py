@@ -18,7 +18,7 @@ from sparse_convonet.training import Config, train
 from sparse_convonet.training.optimizer import Adam
 
 NAMES = sorted(path.stem for path in (Path(__file__).parents[1] / "configs").glob("*.yaml"))
-PAPERS = [name for name in NAMES if not name.startswith(("sparse", "shipped", "poisson"))]
+PAPERS = [name for name in NAMES if not name.startswith(("sparse", "shipped", "fine_tune", "poisson"))]
 FEW = ["data.points=600", "data.queries=300", "data.batch_size=2", "training.validation_batches=1"]
 
 

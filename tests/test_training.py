@@ -72,3 +72,8 @@ def test_updates_are_polar_factors(shape):
     update = np.random.default_rng(0).normal(size=shape)
     expected = polar(update.reshape(-1, shape[-1]))[0].reshape(shape)
     assert orthogonalized(torch.from_numpy(update)).numpy() == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["shipped", "fine_tune"])
+def test_these_recipes_are_for_the_shipped_model(name):
+    assert Config.load(name).model == load_model().config
