@@ -37,9 +37,11 @@ def test_every_container_of_the_same_points_gives_the_same_mesh(points, model, t
     assert np.array_equal(model.encode(cloud).occupancy(points), model.encode(points).occupancy(points))
 
 
-def test_trimesh_colours_reach_the_mesh(points, model):
+def test_colours_of_any_scale_reach_the_mesh(points, model):
     mesh = scn.reconstruct(trimesh.PointCloud(points, RED), model)
     assert (mesh.visual.vertex_colors[:, :3] == RED[0]).all()
+    for colours in (RED / 255, RED.astype(float), RED.tolist()):
+        assert np.array_equal(to_cloud(scn.Cloud(points, colours=colours)).colours, RED)
 
 
 def test_a_mesh_in_memory_is_sampled_like_its_file(tmp_path):

@@ -14,7 +14,7 @@ from sparse_convonet.cli.import_convonet import import_convonet
 from sparse_convonet.models import build_model
 from sparse_convonet.models.baselines.pointconv import gaussian_mean
 from sparse_convonet.models.baselines.pointnet2 import farthest_points
-from sparse_convonet.models.dense.reference import translate_config
+from sparse_convonet.models.dense.importing import translate_config
 from sparse_convonet.models.dense.unets import GroupNorm
 from sparse_convonet.training import Config
 

@@ -67,6 +67,11 @@ def seen_from(room, eye, rays):
     return rays * room.scene.cast(np.array(eye), rays)[0][:, None]
 
 
+@pytest.mark.parametrize(("up", "vector"), [("x", (1, 0, 0)), ("-z", (0, 0, -1))])
+def test_a_given_up_axis_is_obeyed(room, up, vector):
+    assert prepare(room.points[:10_000], up=up).grid.axes[:, 2].numpy() == pytest.approx(vector, abs=0.02)
+
+
 def in_world(scan):
     return scan.grid.to_world(scan.points).numpy()
 
@@ -91,13 +96,14 @@ def test_the_floor_under_a_tripod_gets_points(room, blind, added):
     assert new[:, 2] == pytest.approx(-1.3, abs=0.01) and (np.hypot(*new.T[:2]) < 1.4 * blind).all()
 
 
-@pytest.mark.parametrize("step", [0, 0.01])
-def test_the_steps_of_a_depth_camera_are_blended(room, step):
+@pytest.mark.parametrize(("step", "blanks"), [(0, 0), (0.01, 0), (0.01, 5000)])
+def test_the_steps_of_a_depth_camera_are_blended(room, step, blanks):
     u, v = np.meshgrid(np.linspace(-0.5, 0.5, 300), np.linspace(-0.4, 0.4, 240))
     aim, eye = Rotation.from_euler("z", 0.35), np.array([0.3, 0.9, 1.5])
     hits = aim.inv().apply(seen_from(room, eye, aim.apply(np.column_stack([np.ones(u.size), u.ravel(), v.ravel()]))))
     disparity = 1 / hits[:, :1] + np.random.default_rng(0).normal(0, 0.002, (len(hits), 1))
     points = aim.apply(hits / hits[:, :1] / (np.round(disparity / step) * step if step else disparity))
+    points[:blanks] = 0
     before, after = (
         x[(x[:, 0] > 3.4) & (x[:, 1] < 2.7) & (abs(x[:, 2] - 1.4) < 0.6), 0].std()
         for x in (eye + points, eye + in_world(prepare(points)))

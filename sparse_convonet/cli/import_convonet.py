@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from ..io.paths import check_outputs
 
 
 def import_convonet(
@@ -14,12 +14,11 @@ def import_convonet(
     out: Annotated[Path | None, Option("--out", "-o", show_default="out/MODEL.safetensors")] = None,
 ) -> None:
     """Convert a ConvONet checkpoint, without running any code in it."""
-    from ..models.dense import reference
+    from ..models.dense import importing
 
-    checkpoint, out = reference.import_convonet(model, cfg), out or Path("out")
+    out = out or Path("out")
     if out.is_dir() or not out.suffix:
         out /= f"{model.stem}.safetensors"
-    if out.exists() and (out.samefile(model) or out.samefile(cfg)):
-        raise InputError(f"{out} is an input, and would be overwritten: choose another output")
-    checkpoint.write(out)
+    check_outputs([out], [model, cfg])
+    importing.import_convonet(model, cfg).write(out)
     print(out)

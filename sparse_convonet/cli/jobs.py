@@ -35,7 +35,11 @@ def in_order(
         return
     with side_by_side(workers) as pool:
         futures = {path: pool.submit(work, group, path) for group, path in sorted(jobs, key=lambda j: -_size(j[0]))}
-        yield [futures[path].result for _, path in jobs]
+
+        def collect(path: Path) -> T:
+            return futures.pop(path).result()  # a failure that was kept would keep its scan in memory
+
+        yield [partial(collect, path) for _, path in jobs]
 
 
 def _size(group: list[Path]) -> int:

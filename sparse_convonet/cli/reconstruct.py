@@ -140,7 +140,7 @@ def _going_on(failures: list[str]) -> Iterator[None]:
     """One bad scan stops no other."""
     try:
         yield
-    except InputError as error:
+    except (InputError, OSError) as error:
         complain(error)
         failures.append(str(error))
 

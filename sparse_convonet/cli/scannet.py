@@ -31,7 +31,9 @@ def reconstruct_scannet(
     noise: Annotated[float, Option(help="Add Gaussian noise of this deviation, in the scene's units.", min=0)] = 0,
     normals: Annotated[
         bool | None,
-        Option("--normals/--bare", help="Whether the model is given normals.", show_default="not with drawn points"),
+        Option(
+            "--normals/--bare", help="Whether the model is given normals.", show_default="not with --points or --noise"
+        ),
     ] = None,
     seed: Annotated[int, Option(help="Of the points and the noise.", min=0)] = 0,
     threshold: Annotated[float | None, Option(help="Of the F-score.", show_default="2 cm")] = None,
@@ -91,7 +93,7 @@ def _write_demo_scan(out: Path, quiet: bool) -> Path:
     path = out / "scans" / "demo_room.ply"
     check_writable(path)
     with working("Scanning a generated room"), atomic_path(path) as temporary:
-        PointCloud(demo_scan()[1].points).export(temporary)
+        PointCloud(demo_scan().points).export(temporary)
     if not quiet:
         print(f"{path}  a scan of a generated room")
     return path

@@ -79,7 +79,8 @@ def _result(
             "curve": progress["curve"],
         }
     content = method.read_bytes() if isinstance(method, Path) else repr(method).encode()
-    stamp = sha256(content + repr([(scene, scene.stat().st_mtime) for scene in scenes.folders]).encode()).hexdigest()
+    terms = engine, choose_device(device, engine), [(scene, scene.stat().st_mtime) for scene in scenes.folders]
+    stamp = sha256(content + repr(terms).encode()).hexdigest()
     saved = folder / "scores.json"
     if not (saved.is_file() and json.loads(saved.read_bytes()).get("stamp") == stamp):
         say(f"{name}: evaluating")

@@ -2,9 +2,10 @@
 
 import json
 import logging
+import subprocess
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 from ..data import StoredScenes
@@ -47,13 +48,19 @@ def admit(names: Sequence[str], terms: Terms, train_data: Path) -> dict[str, Ent
             entrant = Config.load(name, [*shared, *_in_cube(entrant, terms), *terms.overrides])
         if (key := _key(name)) in (*entrants, "data"):
             raise InputError(f"{name} would be called '{key}', which is taken: rename it")
-        if isinstance(entrant, Poisson) and not find_spec("open3d"):
-            logging.getLogger(__name__).warning(f"{key} is left out: pip install open3d")
+        if isinstance(entrant, Poisson) and (cause := _why_no_open3d()):
+            logging.getLogger(__name__).warning(f"{key} is left out, as it needs Open3D ({cause})")
         else:
             entrants[key] = entrant
     if not entrants:
         raise InputError("there is nothing to compare")
     return entrants
+
+
+def _why_no_open3d() -> str | None:
+    """It may be installed and still lack a library. Another process tries, so that this one stays small."""
+    trial = subprocess.run([sys.executable, "-c", "import open3d"], capture_output=True, text=True)
+    return (trial.stderr.strip() or "it crashes").splitlines()[-1] if trial.returncode else None
 
 
 def _in_cube(config: Config, terms: Terms) -> list[str]:

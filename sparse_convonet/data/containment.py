@@ -4,6 +4,8 @@ import numba
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ..sparse.jit import kernel
+
 STABS = Rotation.random(9, np.random.default_rng(7)).as_matrix()  # frames whose z axes line up with nothing
 
 
@@ -31,7 +33,7 @@ def crossings(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
     return counts
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _count(
     triangles: np.ndarray, points: np.ndarray, starts: np.ndarray, low: np.ndarray, scale: np.ndarray, side: int
 ) -> np.ndarray:

@@ -11,13 +11,12 @@ from numpy.random import Generator
 from trimesh.sample import sample_surface
 
 from ..errors import InputError
-from ..io import Cloud, Up, read_mesh, upright
+from ..io import MESH_SUFFIXES, Cloud, Up, read_mesh, upright
 from .containment import inside_any
 from .furniture import random_piece
 from .scanners import cells
 from .solids import Scene, bounds
 
-MESH_SUFFIXES = (".ply", ".obj", ".off", ".stl", ".glb")
 THINNEST = 0.02  # of a built-in piece's length
 VIEWS, CELL = 30, 1 / 30  # the views that find a built-in piece's surface, and the cells that even out their hits
 SKIN = 1e-3  # of a mesh's length: how far from a face its two sides are probed

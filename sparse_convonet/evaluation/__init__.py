@@ -1,6 +1,6 @@
 """Meshes and models against the truth."""
 
-from .meter import Cost, metered
+from .meter import metered
 from .metrics import Protocol, surface_metrics
 
-__all__ = ["Cost", "Protocol", "metered", "surface_metrics"]
+__all__ = ["Protocol", "metered", "surface_metrics"]

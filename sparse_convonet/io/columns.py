@@ -59,7 +59,8 @@ def fields(records: np.ndarray) -> dict[str, np.ndarray]:
 
 def from_unnamed(table: np.ndarray) -> Cloud:
     """A cloud from an (N, C) table: x, y and z, then normals and colours if any columns look like them."""
-    if min(table.shape) > 3 and (np.diff(table[1:, 0]) == 1).all():  # row 0 may be pandas' header of digits
+    first = table[1:, 0]  # row 0 may be pandas' header of digits
+    if min(table.shape) > 3 and (first[1:] > first[:-1]).all() and not (first % 1).any():
         raise InputError("the first column counts the rows, so x, y and z are unclear: name the columns")
     sample = table[:: len(table) // 1000 + 1].astype(np.float64)
     triples = {start: sample[:, start : start + 3] for start in range(3, table.shape[1] - 2)}

@@ -42,16 +42,16 @@ def as_cloud(points: np.ndarray, normals: np.ndarray | None = None, colours: np.
     return Cloud(
         np.array(points, np.float64, order="C"),
         None if normals is None else np.array(normals, np.float32, order="C"),
-        None if colours is None else _as_bytes(colours),
+        None if colours is None else as_bytes(colours),
     )
 
 
-def _as_bytes(colours: np.ndarray) -> np.ndarray | None:
+def as_bytes(colours: np.ndarray) -> np.ndarray | None:
     """(N, 3) uint8 from colours that run to 1, 255 or 65535. All black is a field that was never filled in."""
     if not colours.any():
         return None
     if colours.dtype == np.uint8:
-        return np.array(colours)
+        return np.require(colours, requirements="CO")
     colours = np.nan_to_num(colours.astype(np.float32), posinf=0)
     brightest = colours.max()
     white = 1 if brightest < 1.5 else 255 if brightest < 256 else 65535

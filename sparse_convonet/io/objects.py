@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from .cloud import Cloud
-from .contents import Contents, as_cloud
+from .contents import Contents, as_bytes, as_cloud
 from .read import cloud_of, read_cloud
 
 # A Cloud, an (N, 3) array or tensor, a cloud or mesh of trimesh or Open3D, or a file's path. Open3D has no types.
@@ -19,9 +19,10 @@ def to_cloud(scan: ScanLike) -> Cloud:
     """A mesh is sampled as its file would be. Arrays of the right type are not copied."""
     if isinstance(scan, Cloud):
         normals = None if scan.normals is None else as_rows(scan.normals, "normals", np.float32)
-        if any(part is not None and len(part) != len(scan) for part in (normals, scan.colours)):
-            raise InputError(f"normals and colours need a row for each of the {len(scan):,} points")
         colours = None if scan.colours is None else np.asarray(scan.colours)
+        if any(part is not None and part.shape != (len(scan), 3) for part in (normals, colours)):
+            raise InputError(f"normals and colours need three values for each of the {len(scan):,} points")
+        colours = None if colours is None else as_bytes(colours)
         return replace(scan, points=as_rows(scan.points, "points"), normals=normals, colours=colours)
     if isinstance(scan, str | PathLike):
         return read_cloud(scan)

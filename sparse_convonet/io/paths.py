@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -38,12 +38,13 @@ def check_writable(path: Path) -> None:
 
 def distinct_names(wanted: Sequence[str]) -> list[str]:
     """The names, numbered where an earlier one is the same. Some file systems ignore case."""
-    names, own, used = [], {name.casefold() for name in wanted}, set[str]()
+    names, taken = [], {name.casefold() for name in wanted}
+    numbers: dict[str, Iterator[int]] = {}
     for name in wanted:
-        if name.casefold() in used:
-            name = next(f"{name}-{n}" for n in count(2) if f"{name}-{n}".casefold() not in own | used)
+        if (key := name.casefold()) in numbers:
+            name = next(f"{name}-{n}" for n in numbers[key] if f"{key}-{n}" not in taken)
+        numbers.setdefault(key, count(2))
         names.append(name)
-        used.add(name.casefold())
     return names
 
 

@@ -10,6 +10,7 @@ from .surface import Surface
 
 FLAT = 0.93  # the least share of a lid's area that faces its mean direction
 ROUND = 0.07  # the most that the radius of a round hole varies. A square's does by 0.11
+UNSEEN = -5.0  # the seen logit of a lid
 PART = 1 << 18  # faces that are looked through at a time
 
 
@@ -45,7 +46,7 @@ def lids(surface: Surface, widest: float | None) -> Surface:
 
     hubs = len(surface.vertices) - 1 + closed.cumsum(0)
     fans = torch.stack([end, start, hubs[loops]], dim=1)[closed[loops]]
-    return Surface(centres[closed], fans, torch.zeros_like(variation[closed]))
+    return Surface(centres[closed], fans, torch.full_like(variation[closed], UNSEEN))
 
 
 def _rim(surface: Surface) -> Tensor:

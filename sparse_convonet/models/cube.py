@@ -18,7 +18,7 @@ from .model import Input
 LATTICE = 128  # cells along a side of the mesher's lattice, as in the paper
 REACH, LEAST_SPAN = 0.75, 0.05  # a cloud that reaches farther or spans less was not made for the cube
 ROOM_METRES = 4.0  # the side of a unit-cube room, for a model that works in metres
-SEEN = 10.0  # a logit: these models vouch for all of their surface
+SURELY_SEEN = 10.0  # a logit: these models vouch for all of their surface
 
 
 class CubeConfig(Settings):
@@ -62,7 +62,7 @@ def bounded_field(
     def decode(xyz: Tensor) -> Tensor:
         with torch.set_grad_enabled(xyz.requires_grad):
             occupied = logits((xyz.double() * cell).float()) if len(xyz) else xyz[:, 0]
-            return torch.stack([occupied, torch.full_like(occupied, SEEN)], dim=1)
+            return torch.stack([occupied, torch.full_like(occupied, SURELY_SEEN)], dim=1)
 
     grid = Grid(torch.zeros(3, dtype=torch.float64), cell).to(points.device)
     return Field(grid, points / cell, decode, bounds / cell, math.log(threshold / (1 - threshold)))

@@ -48,7 +48,9 @@ class Field:
         """(...) probabilities at (..., 3) places in the scan's coordinates: a tensor for a tensor, else an array."""
         if not isinstance(queries, Tensor):
             return self.occupancy(torch.from_numpy(np.array(queries, float, order="C"))).numpy()
-        if queries.shape[-1:] != (3,) or queries.isnan().any():
-            raise InputError(f"queries must be numbers of shape (M, 3); these have shape {tuple(queries.shape)}")
+        if queries.shape[-1:] != (3,):
+            raise InputError(f"queries must have shape (M, 3), not {tuple(queries.shape)}")
+        if queries.isnan().any():
+            raise InputError("queries must be numbers, and some are NaN")
         logits = self.logits(self.grid.to_voxels(queries.reshape(-1, 3).to(self.points.device)))
         return logits[:, 0].sigmoid().reshape(queries.shape[:-1]).to(queries.device)

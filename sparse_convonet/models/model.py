@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
+import pydantic
 import torch
 from pydantic import BeforeValidator, SerializeAsAny
 from torch import Tensor, nn
@@ -14,6 +15,7 @@ from .field import Field
 # object is centred in that cube.
 Frame = Literal["any", "room", "object", "metres"]
 Input = Literal["points", "partial", "voxels"]
+Width = Annotated[int, pydantic.Field(gt=0, le=1024)]  # a number of channels
 
 KINDS: dict[str, type["Model"]] = {}
 

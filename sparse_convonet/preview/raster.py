@@ -3,8 +3,10 @@
 import numba
 import numpy as np
 
+from ..sparse.jit import kernel
 
-@numba.njit(cache=True, nogil=True)
+
+@kernel()
 def rasterise(
     corners: np.ndarray, faces: np.ndarray, top: float, skirting: float, front: np.ndarray, rows: int
 ) -> tuple[np.ndarray, np.ndarray]:

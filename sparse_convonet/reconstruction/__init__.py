@@ -1,7 +1,7 @@
 """Scan in, mesh out."""
 
 from .encoding import encode_scan
-from .occupancy import Occupancy, occupancy_grid
+from .occupancy import occupancy_grid
 from .pipeline import mesh_field, reconstruct
 
-__all__ = ["Occupancy", "encode_scan", "mesh_field", "occupancy_grid", "reconstruct"]
+__all__ = ["encode_scan", "mesh_field", "occupancy_grid", "reconstruct"]

@@ -34,7 +34,7 @@ def reconstruct(
         model: from `load_model`; the shipped one by default.
         voxel_size: in the scan's units; by default it follows the scan's density and noise.
         max_memory: in bytes; by default, what the machine or container has free. A larger scan is split.
-        up: the scan's up axis, for the models that need it; by default, what the scan shows.
+        up: the scan's up axis; by default, what the scan shows.
         watertight: a closed solid, instead of the one sheet that the scanner saw.
         fill: bridge wider gaps and close larger flat holes, windows too.
         faces: the most faces that the mesh may have.

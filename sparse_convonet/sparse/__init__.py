@@ -5,11 +5,13 @@ from .engine import Engine, EngineName, load_engine
 from .grid import Grid, Points, dot
 from .groups import add_rows_, components, sum_by
 from .layers import Conv, Residual
-from .tensor import SparseTensor, average, interpolate
+from .reference import SLOPE
+from .tensor import SparseTensor, average
 from .threads import side_by_side
 from .voxels import Voxels, voxelize
 
 __all__ = [
+    "SLOPE",
     "Conv",
     "Engine",
     "EngineName",
@@ -23,7 +25,6 @@ __all__ = [
     "choose_device",
     "components",
     "dot",
-    "interpolate",
     "load_engine",
     "side_by_side",
     "sum_by",

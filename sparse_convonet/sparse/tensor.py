@@ -1,12 +1,10 @@
 """Features on a set of voxels."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from .grid import Points
 from .groups import add_rows_, sum_by
 from .voxels import Voxels
 
@@ -36,8 +34,3 @@ def average(features: Tensor, rows: Tensor, size: int) -> Tensor:
     features = features.to(torch.promote_types(features.dtype, torch.float32))  # a long sum in bfloat16 stalls
     counts = sum_by(rows, features.new_ones(len(rows)), size).clamp_(min=1)
     return sum_by(rows, features, size).div_(counts[:, None])
-
-
-def interpolate(volumes: Sequence[SparseTensor], points: Points) -> Tensor:
-    """The (M, C) sum of the volumes' trilinear samples, which is continuous and defined everywhere."""
-    return volumes[0].voxels.engine.interpolate(volumes, points)

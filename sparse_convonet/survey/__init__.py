@@ -1,20 +1,10 @@
 """What a scan is like before any model reads it: its density, noise, axes and sensor, and what it will cost."""
 
 from .alignment import find_axes
-from .costs import Plan, Workload, check_fits, estimate, free_memory
-from .order import by_parts, distinct_shuffled
+from .costs import Plan, Workload, check_fits, estimate
+from .memory import free_memory
+from .order import by_parts
 from .patches import Survey
-from .sensor import find_sensor
+from .tidying import tidy
 
-__all__ = [
-    "Plan",
-    "Survey",
-    "Workload",
-    "by_parts",
-    "check_fits",
-    "distinct_shuffled",
-    "estimate",
-    "find_axes",
-    "find_sensor",
-    "free_memory",
-]
+__all__ = ["Plan", "Survey", "Workload", "by_parts", "check_fits", "estimate", "find_axes", "free_memory", "tidy"]

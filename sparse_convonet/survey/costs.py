@@ -4,7 +4,6 @@ The constants are measurements of the shipped model on a CPU: see benchmarks/spe
 """
 
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
 from typing import Self
 
 import numpy as np
@@ -12,8 +11,9 @@ import psutil
 
 from ..errors import InputError
 from ..io import Cloud
-from .order import by_parts, distinct_shuffled
-from .patches import Survey
+from .memory import free_memory
+from .order import by_parts
+from .tidying import tidy
 
 BLOCK = 4  # voxels. Surface is counted in the blocks of this side that hold points
 BASE = 560e6  # bytes of the program itself
@@ -80,12 +80,10 @@ def extra_bytes(cloud: Cloud) -> float:
 
 def estimate(cloud: Cloud, budget: float | None) -> dict[str, float]:
     """What reconstructing a cloud would take on this machine's cores, to two digits."""
-    xyz = cloud.points
-    rows = distinct_shuffled(xyz)
-    size, middle = Survey.of(xyz, rows).voxel_size, np.median(xyz[rows[:1000]], axis=0)
-    workload, cores = Workload.of(xyz, middle, size, extra_bytes(cloud)), psutil.cpu_count(logical=False) or 1
+    found, cores = tidy(cloud.points), psutil.cpu_count(logical=False) or 1
+    workload = Workload.of(found.xyz, found.middle, found.voxel_size, extra_bytes(cloud))
     figures = {
-        "voxel_size": size,
+        "voxel_size": found.voxel_size,
         "seconds": workload.seconds(cores),
         "memory_gb": workload.plan(budget, cores).peak_bytes / 1e9,
     }
@@ -95,19 +93,3 @@ def estimate(cloud: Cloud, budget: float | None) -> dict[str, float]:
 def check_fits(budget: float | None, needed: float, subject: str) -> None:
     if needed > (budget := free_memory() + BASE if budget is None else budget):
         raise InputError(f"{subject} {needed / 1e9:.2g} GB of memory, and {budget / 1e9:.2g} GB are allowed")
-
-
-def free_memory(root: Path = Path("/")) -> int:
-    """Bytes that this process can still take: the least that the machine and any control group around it have left."""
-    free, memberships = [psutil.virtual_memory().available], root / "proc/self/cgroup"
-    for line in memberships.read_text().splitlines() if memberships.exists() else []:
-        _, controllers, path = line.split(":", 2)
-        if controllers and "memory" not in controllers.split(","):
-            continue
-        limit, used = ("memory.limit_in_bytes", "total_rss") if controllers else ("memory.max", "anon")  # v1 or v2
-        for group in (PurePosixPath(path), *PurePosixPath(path).parents):  # a container sees its own as the root
-            folder = root / "sys/fs/cgroup" / controllers / group.relative_to("/")
-            if (folder / limit).exists() and (most := (folder / limit).read_text().strip()) != "max":
-                usage = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                free.append(int(most) - int(usage.get(used, 0)))
-    return min(free)

@@ -21,14 +21,16 @@ def without_depth_steps(rays: np.ndarray, voxel_size: float) -> np.ndarray | Non
     depths, step = found
     if step * np.quantile(depths[:PROBES], 0.95) ** 2 < voxel_size:
         return None
-    pixels = rays / depths[:, None]
+    mended, ahead = rays.copy(), depths > 0  # many cameras store a pixel without depth as a point at the origin
+    pixels, depths = rays[ahead] / depths[ahead, None], depths[ahead]
     around = (1 / depths)[KDTree(pixels, balanced_tree=False).query(pixels, PIXELS)[1]]
-    return pixels / around.mean(1, where=abs(around - 1 / depths[:, None]) < STEPS * step)[:, None]
+    mended[ahead] = pixels / around.mean(1, where=abs(around - 1 / depths[:, None]) < STEPS * step)[:, None]
+    return mended
 
 
 def depth_steps(rays: np.ndarray) -> tuple[np.ndarray, float] | None:
     """The (N,) depths of rays that end on levels which spread out as a camera's do, and the step of 1 / depth."""
-    if (axis := _optical_axis(rays)) is None or (depths := np.einsum("ij,j->i", rays, axis)).min() <= 0:
+    if (axis := _optical_axis(rays)) is None or np.mean((depths := np.einsum("ij,j->i", rays, axis)) <= 0) > 0.01:
         return None
     some = np.sort(depths[:PROBES])[PROBES // 4 :]
     levels = some[np.append(True, np.diff(some) > LEVEL * some[1:])]

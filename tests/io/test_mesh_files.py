@@ -6,7 +6,7 @@ import trimesh
 from plyfile import PlyData, PlyElement
 
 from sparse_convonet.errors import InputError
-from sparse_convonet.io import MESH_SUFFIXES, check_mesh_path, describe, read_cloud, write_mesh
+from sparse_convonet.io import MESH_SUFFIXES, check_mesh_path, describe, read_cloud, read_mesh, write_mesh
 
 FAR = np.array([665171.0, 5648340.0, 233.0])
 
@@ -114,3 +114,9 @@ def test_obj_with_materials_and_textures_counts_each_vertex_once(tmp_path):
     (tmp_path / "a.obj").write_bytes((vertices + faces).encode("latin-1"))
     assert (describe(tmp_path / "a.obj")["points"], describe(tmp_path / "a.obj")["faces"]) == (5, 3)
     assert abs(read_cloud(tmp_path / "a.obj", samples=100)[5:].points[:, 1:]).min(axis=1).max() == 0
+
+
+def test_relative_obj_indices_count_back_from_their_own_line(tmp_path):
+    parts = (f"o part{z}\nv 0 0 {z}\nv 1 0 {z}\nv 0 1 {z}\nvn 0 0 1\nf -3//-1 -2//-1 -1//-1\n" for z in (0, 5))
+    (tmp_path / "a.obj").write_text("".join(parts))
+    assert sorted(read_mesh(tmp_path / "a.obj").faces.tolist()) == [[0, 1, 2], [3, 4, 5]]

@@ -112,6 +112,25 @@ def test_laz_with_a_damaged_count(folder, tmp_path, count):
     refusal(tmp_path / "a.laz")
 
 
+@pytest.mark.parametrize(
+    ("name", "header", "rest"),
+    [
+        ("a.pcd", "FIELDS x y z rgb\nSIZE 4 4 4 4\nTYPE F F F F\nPOINTS 3\nDATA ascii", ""),
+        ("a.ply", "element camera 1\nproperty float focal", "525"),
+        ("a.ply", "element face 1\nproperty list uchar int vertex_indices", "3 0 1 2"),
+    ],
+)
+def test_text_keeps_every_digit_of_a_declared_float(tmp_path, name, header, rest):
+    if name == "a.ply":
+        properties = "".join(f"property float {column}\n" for column in "xyzw")
+        header = f"ply\nformat ascii 1.0\nelement vertex 3\n{properties}{header}\nend_header"
+    rows = np.column_stack([POINTS[:3] + FAR, np.zeros(3)])
+    np.savetxt(tmp_path / name, rows, "%.3f", header=header, footer=rest, comments="")
+    cloud = read_cloud(tmp_path / name, samples=0)
+    np.testing.assert_allclose(cloud.points - FAR, POINTS[:3], atol=1e-6)
+    assert cloud.colours is None  # all black is a field that was never filled in
+
+
 def test_old_pcd(tmp_path):
     header = "VERSION .5\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nPOINTS 1\nDATA ascii\n"
     (tmp_path / "a.pcd").write_text(header + "1  2 3 \n")

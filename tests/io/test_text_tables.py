@@ -64,6 +64,8 @@ def test_pts_with_several_scans(tmp_path):
         ("lon,lat,alt\n4.3,50.8,20\n", "no x, y and z"),
         ("1 .1 .2 .3\n2 .1 .2 .3\n3 .1 .2 .3\n4 .1 .2 .3\n", "counts the rows"),
         (",0,1,2\n0,.1,.2,.3\n1,.1,.2,.3\n2,.1,.2,.3\n3,.1,.2,.3\n", "counts the rows"),
+        ("101 .1 .2 .3\n102 .1 .2 .3\n104 .1 .2 .3\n109 .1 .2 .3\n", "counts the rows"),
+        ("ID X Y Z Scalar field\n10 1.5 2.5 3.5 7\n", "6 words for 5 columns"),
         ("x,y,z\n", "no points"),
     ],
 )

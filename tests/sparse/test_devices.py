@@ -19,7 +19,6 @@ from sparse_convonet.sparse import (
     Residual,
     SparseTensor,
     choose_device,
-    interpolate,
     load_engine,
     reference,
     voxelize,
@@ -84,7 +83,7 @@ def test_maps_convolutions_and_queries_never_wait_for_the_device():
         gpu.waits.clear()
         x = layer(SparseTensor(voxels, torch.randn(len(voxels), 4, device=DEVICE)))
         coarse = SparseTensor(parents, reference.convolve(x, weight, layer.first.bias, parents))
-        interpolate([x, coarse], points).sum().backward()
+        reference.interpolate([x, coarse], points).sum().backward()
         assert not gpu.waits and layer.first.weight.grad.cpu().any()
 
 

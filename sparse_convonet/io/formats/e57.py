@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from ...errors import InputError
 from ..cloud import Cloud
-from ..contents import Contents, as_cloud, require_points
+from ..contents import Contents, as_bytes, require_points
 from ..sensor import is_seen_from_origin
 
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
@@ -40,15 +40,19 @@ def _read_scan(file: E57, scan: ScanHeader) -> Cloud:
     if points is None:
         points = convert_spherical_to_cartesian(spherical)
     points[np.flatnonzero(invalid)] = np.nan
-    if colours is not None and scan.node.isDefined("colorLimits"):
-        colours /= scan["colorLimits"]["colorRedMaximum"].value() or 1
+    if colours is not None:
+        if scan.node.isDefined("colorLimits"):
+            colours /= scan["colorLimits"]["colorRedMaximum"].value() or 1
+        colours = as_bytes(colours)
 
     rotation = Rotation.from_quat(_pose(scan, "rotation", "xyzw") or [0, 0, 0, 1])
     translation = np.array(_pose(scan, "translation", "xyz") or [0, 0, 0])
     if normals is None:  # exporters give a merged cloud the identity pose, or one that is only an offset
         posed = spherical is not None or translation.any() or rotation.magnitude() > 0
         normals = _towards_origin(points) if is_seen_from_origin(points, claimed=bool(posed)) else None
-    return as_cloud(rotation.apply(points) + translation, None if normals is None else rotation.apply(normals), colours)
+    points = rotation.apply(points)
+    points += translation
+    return Cloud(points, None if normals is None else normals @ rotation.as_matrix().T.astype(np.float32), colours)
 
 
 def _pose(scan: ScanHeader, part: str, axes: str) -> list[float] | None:
@@ -56,19 +60,27 @@ def _pose(scan: ScanHeader, part: str, axes: str) -> list[float] | None:
 
 
 def _read_columns(file: E57, scan: ScanHeader) -> dict[str, np.ndarray]:
-    """(N,) float64 columns. `E57.read_scan` trusts the point count, and has no normals or 16-bit colours."""
+    """(N,) columns. `E57.read_scan` trusts the point count, and has no normals or 16-bit colours."""
     names = [name for name in CARTESIAN + SPHERICAL + NORMALS + COLOURS + INVALID if name in scan.point_fields]
     chunk, buffers = np.empty((len(names), CHUNK)), libe57.VectorSourceDestBuffer()
     for name, row in zip(names, chunk, strict=True):
         buffers.append(libe57.SourceDestBuffer(file.image_file, name, row, CHUNK, True, True))
     reader = scan.points.reader(buffers)
+    types = {
+        name: float if name in CARTESIAN + SPHERICAL else bool if name in INVALID else np.float32 for name in names
+    }
+    parts: dict[str, list[np.ndarray]] = {name: [] for name in names}
     try:
-        chunks = [chunk[:, :count].copy() for count in iter(reader.read, 0)]
+        for count in iter(reader.read, 0):
+            for name, row in zip(names, chunk, strict=True):
+                parts[name].append(row[:count].astype(types[name]))
     finally:
         reader.close()
-    require_points(scan.point_count, sum(part.shape[1] for part in chunks))
-    return dict(zip(names, np.concatenate(chunks, axis=1), strict=True))
+    require_points(scan.point_count, sum(map(len, parts[names[0]])))
+    return {name: np.concatenate(parts.pop(name)) for name in names}
 
 
 def _towards_origin(points: np.ndarray) -> np.ndarray:
-    return -points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-30)
+    rays = points.astype(np.float32)
+    rays /= -np.linalg.norm(rays, axis=1, keepdims=True).clip(min=1e-30)
+    return rays

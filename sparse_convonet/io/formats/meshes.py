@@ -20,7 +20,7 @@ def read(path: Path) -> Contents:
 
 
 def _read_obj(data: bytes) -> Contents:
-    loaded = load_obj(_utf8(data), skip_materials=True, maintain_order=True)
+    loaded = load_obj(_utf8(_with_absolute_indices(data)), skip_materials=True, maintain_order=True)
     if "vertices" in loaded:  # no faces; its normals belong to its vertices only if there is one for each
         points, normals = loaded["vertices"], loaded.get("vertex_normals", np.empty(0))
         return Contents(
@@ -31,6 +31,19 @@ def _read_obj(data: bytes) -> Contents:
     whole = max(groups, key=lambda group: len(group["vertices"]))  # all of them index the file's one list of vertices
     faces = np.concatenate([trimesh.geometry.triangulate_quads(group["faces"]).reshape(-1, 3) for group in groups])
     return Contents(as_cloud(whole["vertices"], colours=whole.get("vertex_colors")), faces)
+
+
+def _with_absolute_indices(data: bytes) -> bytes:
+    """A negative index counts back from its own line. Trimesh would count from the end of the file."""
+    if not re.search(rb"\nf[^\n#]*\s-\d", data):
+        return data
+    lines, vertices = data.removeprefix(b"\xef\xbb\xbf").splitlines(), 0
+    for number, words in enumerate(line.partition(b"#")[0].split() for line in lines):
+        vertices += words[:1] == [b"v"]
+        if words[:1] == [b"f"]:
+            indices = (int(word.partition(b"/")[0]) for word in words[1:])
+            lines[number] = b"f" + b"".join(b" %d" % (i if i > 0 else vertices + 1 + i) for i in indices)
+    return b"\n".join(lines)
 
 
 def _read_off(data: bytes) -> Contents:

@@ -11,7 +11,7 @@ from pypcd4 import Encoding, MetaData, PointCloud
 
 from ...errors import InputError
 from ..columns import fields, from_named
-from ..contents import Contents, require_points
+from ..contents import Contents, as_bytes, require_points
 
 
 def read(path: Path) -> Contents:
@@ -19,7 +19,8 @@ def read(path: Path) -> Contents:
         header = _read_header(file)
         dtype, remaining = header.build_dtype(), path.stat().st_size - file.tell()
         if header.data == Encoding.ASCII:
-            records = np.loadtxt(file, dtype, ndmin=1)  # pypcd4 accepts only single spaces
+            exact = [(name, "f8" if name in ("x", "y", "z") else kind) for name, kind in dtype.descr]  # every digit
+            records = np.loadtxt(file, exact, ndmin=1)  # pypcd4 accepts only single spaces
         elif header.data == Encoding.BINARY:
             records = np.fromfile(file, dtype, min(header.points, remaining // dtype.itemsize))
         else:
@@ -32,7 +33,7 @@ def read(path: Path) -> Contents:
     cloud = from_named(columns)
     colour = columns.get("rgb", columns.get("rgba"))
     if colour is not None and colour.itemsize == 4:
-        cloud = replace(cloud, colours=PointCloud.decode_rgb(colour))
+        cloud = replace(cloud, colours=as_bytes(PointCloud.decode_rgb(colour)))
     return Contents(cloud)
 
 

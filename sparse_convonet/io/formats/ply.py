@@ -7,6 +7,7 @@ import numpy as np
 from plyfile import PlyData, PlyElementParseError
 
 from ...errors import InputError
+from ..cloud import Cloud
 from ..columns import fields, from_named
 from ..contents import Contents, require_points
 
@@ -23,24 +24,27 @@ def read(path: Path) -> Contents:
         raise InputError(f"truncated or corrupt: the header promises {max(counts.values()):,} points or faces")
     if not counts.get("vertex"):
         return Contents.merge([])
-    if "format ascii" in header and sum(counts.values()) == counts["vertex"]:
-        return _read_ascii_cloud(path, header, counts["vertex"])
 
+    is_text = "format ascii" in header and next(iter(counts)) == "vertex"
+    if is_text and not counts.get("face"):
+        return Contents(_read_text_vertices(path, header, counts["vertex"]))
     ply = _read_elements(path)
-    vertices = from_named(fields(ply["vertex"].data))
+    vertices = (
+        _read_text_vertices(path, header, counts["vertex"]) if is_text else from_named(fields(ply["vertex"].data))
+    )
     if not counts.get("face"):
         return Contents(vertices)
     name = next((name for name in INDEX_NAMES if name in ply["face"]), INDEX_NAMES[0])
     return Contents(vertices, _triangles(ply["face"][name]))
 
 
-def _read_ascii_cloud(path: Path, header: str, count: int) -> Contents:
+def _read_text_vertices(path: Path, header: str, count: int) -> Cloud:
     """Numpy is many times faster than plyfile here, and keeps every digit of a value that is declared `float`."""
-    properties = re.split(r"element\s+vertex", header)[1].splitlines()
+    properties = re.split(r"[\r\n]\s*element\s", header)[1].splitlines()
     names = [line.split()[-1] for line in properties if line.lstrip().startswith("property")]
     table = np.loadtxt(path, skiprows=len(re.split(r"\r\n?|\n", header)), max_rows=count, ndmin=2, encoding="latin-1")
     require_points(count, len(table))
-    return Contents(from_named(dict(zip(names, table.T, strict=False))))
+    return from_named(dict(zip(names, table.T, strict=False)))
 
 
 def _read_elements(path: Path) -> PlyData:

@@ -65,6 +65,8 @@ def _find_layout(lines: list[str]) -> Layout:
                 above = _cells(lines[start - 1], delimiter) if start and delimiter else []
                 if len(above) == len(cells) and all(above) and not any(map(NUMBER.fullmatch, above)):
                     raise InputError(f"no x, y and z among its columns ({', '.join(above)}): rename them")
+                if header and len(cells) > 3 and cells[0].isdecimal() and not _names_points(header[:3]):
+                    raise InputError(f"its header has {len(header)} words for {len(cells)} columns: give each one word")
                 return Layout(_rewind(lines, start, delimiter), delimiter, len(cells), numeric)
     raise InputError(
         "found no points: expected rows that start with x, y and z, or rows under a header that names them"
@@ -86,7 +88,11 @@ def _header(line: str) -> list[str] | None:
     """The names in `line`, if x, y and z are among them."""
     line = re.sub(r"^\s*(#|//|%)\s*(\w+:\s)?", "", UNIT.sub("", line))  # also as a comment: "# columns: x y z"
     splits = (_cells(line, delimiter) for delimiter in DELIMITERS)
-    return next((names for names in splits if "points" in find_columns(names)), None)
+    return next((names for names in splits if _names_points(names)), None)
+
+
+def _names_points(names: list[str]) -> bool:
+    return "points" in find_columns(names)
 
 
 def _read_table(lines: Iterable[str], layout: Layout, counted: bool) -> np.ndarray:

@@ -9,7 +9,7 @@ from ...sparse import EngineName
 from ..cube import CubeConfig
 from ..dense import CubeModel
 from ..dense.blocks import PoolingPointNet
-from ..sparse.config import Width
+from ..model import Width
 
 
 class ONetConfig(CubeConfig):

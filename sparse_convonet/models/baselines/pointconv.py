@@ -12,7 +12,7 @@ from ..cube import CubeConfig
 from ..dense import CubeModel
 from ..dense.blocks import Decoder
 from ..dense.config import DecoderConfig
-from ..sparse.config import Width
+from ..model import Width
 from .pointnet2 import PointNet2
 
 

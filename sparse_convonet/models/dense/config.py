@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from ...settings import Settings
 from ..cube import CubeConfig
-from ..sparse.config import Width
+from ..model import Width
 
 
 class UNetConfig(Settings):

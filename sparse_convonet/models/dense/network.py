@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from ...errors import InputError
+from ...io import ScanLike
 from ...sparse import EngineName
 from ..batch import DenseBatch
 from ..cube import cube_field, points_in_cube
@@ -35,7 +36,7 @@ class CubeModel(Model):
         raise NotImplementedError
 
     @torch.no_grad()
-    def encode(self, points: ArrayLike) -> Field:
+    def encode(self, points: ScanLike) -> Field:
         """The field of (N, 3) points in the unit cube or, for a voxel model, of an (R, R, R) grid that fills it."""
         inputs = (_as_voxels if self.input == "voxels" else points_in_cube)(points).to(self.device)
         features, near = self.features(inputs[None]), inputs if inputs.ndim == 2 else _places(inputs)[inputs > 0]

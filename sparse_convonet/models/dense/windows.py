@@ -3,10 +3,10 @@
 import math
 
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ...errors import InputError
+from ...io import ScanLike
 from ...sparse import EngineName
 from ..batch import DenseBatch
 from ..cube import bounded_field, finite_points, points_in_cube
@@ -64,7 +64,7 @@ class SlidingWindows(Model):
         return 4 * self.config.width * (voxels + 10 * self.config.grids[0].resolution ** 3) * bool(self.config.volume)
 
     @torch.no_grad()
-    def encode(self, points: ArrayLike) -> Field:
+    def encode(self, points: ScanLike) -> Field:
         xyz = (finite_points if self.frame == "metres" else points_in_cube)(points).to(self.device)
         (box, corners), side, size = self.tiling(xyz), self._side, self.config.voxel_size
         reach = box + box.new_tensor([[-2 * size], [2 * size]])  # room to close the backs of walls

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from ...settings import Settings
+from ..model import Width
 
-Width = Annotated[int, Field(gt=0, le=1024)]
 Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]  # a U-Net's channels, finest level first
 
 

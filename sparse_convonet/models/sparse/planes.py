@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
-from ...sparse import SparseTensor, Voxels, average, keys, voxelize
+from ...sparse import SLOPE, SparseTensor, Voxels, average, keys, voxelize
 
 RESOLUTION = 32  # pixels along a cube's side
 MIN_VOXELS = 8  # in a cube that gets planes, so that stray points cost little
@@ -67,7 +67,7 @@ class UNet2d(nn.Module):
 
     def forward(self, x: Tensor, level: int = 0) -> Tensor:
         """(B, C, H, W) to the same shape."""
-        x = x + self.encoders[level](leaky_relu(x, 0.1))
+        x = x + self.encoders[level](leaky_relu(x, SLOPE))
         if level < len(self.downs):
             x = x + self.ups[level](self(self.downs[level](x), level + 1))
-        return x + self.decoders[level](leaky_relu(x, 0.1))
+        return x + self.decoders[level](leaky_relu(x, SLOPE))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ...sparse import Engine, Points, SparseTensor, average, dot, voxelize
+from ...sparse import SLOPE, Engine, Points, SparseTensor, average, dot, voxelize
 
 
 class PointNet(nn.Module):
@@ -28,5 +28,5 @@ class PointNet(nn.Module):
         scarcity = torch.bincount(rows)[:, None] ** -0.5  # levels off, so that no density is too high
         summary = torch.cat([average(inputs, rows, len(voxels)), 4 * scarcity - 2], dim=1)
         hidden = (self.pooled(summary) + self.embed.bias).index_select(0, rows).addmm_(inputs, self.embed.weight.T)
-        hidden = nn.functional.leaky_relu_(hidden, 0.1)
+        hidden = nn.functional.leaky_relu_(hidden, SLOPE)
         return SparseTensor(voxels, self.out(torch.cat([summary, average(hidden, rows, len(voxels))], dim=1))), rows

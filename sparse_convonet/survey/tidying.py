@@ -1,0 +1,57 @@
+"""A scan as it comes, put in order and mended, with the voxel size that suits it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError
+from . import repairs
+from .order import distinct_shuffled
+from .patches import Survey
+from .sensor import find_sensor
+
+SAMPLE = 100_000
+MIN_VOXELS_ACROSS = 4
+
+
+@dataclass(frozen=True)
+class Tidied:
+    xyz: np.ndarray  # (N, 3) row for row as they came
+    rows: np.ndarray  # those that count, in random order
+    survey: Survey
+    sensor: np.ndarray | None  # (3,) for a scan from one place
+    middle: np.ndarray  # (3,)
+    voxel_size: float
+
+
+def tidy(xyz: np.ndarray, voxel_size: float | None = None) -> Tidied:
+    """For (N, 3) points, which are left as they are. A `voxel_size` that is given is checked."""
+    rows = distinct_shuffled(xyz)
+    survey, sample = Survey.of(xyz, rows), xyz.take(rows[:SAMPLE], axis=0)
+    sensor = find_sensor(sample, survey)
+    if sensor is not None and len(rows) <= repairs.FRAME:
+        rays = repairs.without_depth_steps(xyz[rows] - sensor, survey.voxel_size)
+        if rays is not None:
+            xyz = xyz.copy()
+            xyz[rows] = rays + sensor
+            survey = Survey.of(xyz, rows, thinning=1.5)
+    few = sample[: SAMPLE // 5]
+    middle = np.median(few, axis=0)
+    return Tidied(xyz, rows, survey, sensor, middle, _suitable(voxel_size, few - middle, survey))
+
+
+def _suitable(voxel_size: float | None, centred: np.ndarray, survey: Survey) -> float:
+    distances = np.abs(centred).max(1)
+    core = centred[distances <= np.quantile(distances, 0.95)]
+    few = core[:2000]  # for more, BLAS would start threads that spin long after, and fight torch's
+    length, breadth, _ = np.linalg.svd(few - few.mean(0), compute_uv=False) / np.sqrt(len(few))
+    if breadth <= max(1e-9 * length, min(1e-2 * length, survey.voxel_size)):
+        raise InputError("the points lie on one line, so they have no surface")
+    least, most = survey.spacing / 4, np.ptp(core, axis=0).max() / MIN_VOXELS_ACROSS
+    if voxel_size is None:
+        return min(survey.voxel_size, most)
+    if not least <= voxel_size <= most:
+        raise InputError(
+            f"a voxel size of {voxel_size:g} does not suit this scan: use {least:.2g} to {most:.2g}, in its own units"
+        )
+    return voxel_size
