@@ -12,7 +12,7 @@ from sparse_convonet.data import handheld
 from sparse_convonet.data.rooms import Room
 from sparse_convonet.data.solids import Scene, block
 from sparse_convonet.reconstruction import colouring, encode_scan, mesh_field
-from sparse_convonet.reconstruction.splitting import SplitField
+from sparse_convonet.reconstruction.splitting import SplitField, Tiling
 from sparse_convonet.reconstruction.tiling import tiles
 from sparse_convonet.survey import Workload, costs
 
@@ -41,7 +41,7 @@ def split(flat):
         patch.setattr(costs, "ONE_PASS", 0)
         patch.setattr(costs, "TILE", 3.2e7)
         field = encode_scan(flat, voxel_size=VOXEL)
-    assert isinstance(field, SplitField) and len(field.tiling.tiles) >= 3
+    assert isinstance(field, SplitField) and len(field.cut().tiles) >= 3
     return field
 
 
@@ -68,7 +68,7 @@ def test_a_tile_that_fails_leaves_none_waiting(flat, split, monkeypatch):
     def fail(*_):
         raise MemoryError
 
-    monkeypatch.setattr(type(split.tiling), "field", fail)
+    monkeypatch.setattr(Tiling, "field", fail)
     with pytest.raises(MemoryError):
         mesh_field(split, flat)
 

@@ -51,7 +51,7 @@ def as_bytes(colours: np.ndarray) -> np.ndarray | None:
     if not colours.any():
         return None
     if colours.dtype == np.uint8:
-        return np.require(colours, requirements="CO")
+        return np.require(colours, requirements=["C", "O"])
     colours = np.nan_to_num(colours.astype(np.float32), posinf=0)
     brightest = colours.max()
     white = 1 if brightest < 1.5 else 255 if brightest < 256 else 65535

@@ -59,7 +59,7 @@ def mesh_field(
     if confidence and field.bounds is not None:
         raise InputError("the paper's models do not say what was seen, so they give no confidence")
     if isinstance(field, SplitField):
-        surface = field.tiling.surface(Finish(watertight, fill))
+        surface = field.surface(Finish(watertight, fill))
     else:
         surface = Finish(watertight, fill)(field) if field.bounds is None else whole_surface(field)
     if not len(surface.faces):

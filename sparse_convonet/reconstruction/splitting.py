@@ -3,7 +3,9 @@
 import ctypes
 import logging
 import platform
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Self
 
 import torch
@@ -21,16 +23,20 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class SplitField(Field):
-    tiling: "Tiling"
+    cut: Callable[[], "Tiling"]  # a tiling is large, so meshing makes its own and frees it. Queries share another
 
     @classmethod
     def of(cls, model: SparseConvONet, scan: PreparedScan, workload: Workload, plan: Plan) -> Self:
-        assert plan.tile_bytes is not None
-        guesses = _guess_sides(model, scan, workload, plan.tile_bytes * plan.workers)
-        parts = tiles(scan.points, workload, costs.PASS_PER_POINT, costs.PASS_PER_BLOCK, plan.tile_bytes, MARGIN)
+        cut = partial(Tiling.of, model, scan, workload, plan)
+        shared = cache(cut)
+        return cls(scan.grid, scan.points, lambda xyz: shared().logits(xyz), chunk=1 << 62, cut=cut)
+
+    def surface(self, finish: Finish) -> Surface:
+        weld = self.cut().weld(finish)
         _return_freed_memory()
-        tiling = Tiling(model, scan, guesses, parts, plan.workers)
-        return cls(scan.grid, scan.points, tiling.logits, chunk=1 << 62, tiling=tiling)
+        weld.extend(finish.lids(weld.surface))
+        _return_freed_memory()
+        return weld.surface
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,14 @@ class Tiling:
     guesses: Tensor  # (N, 3) the compass's, for the whole scan
     tiles: list[Tile]
     workers: int
+
+    @classmethod
+    def of(cls, model: SparseConvONet, scan: PreparedScan, workload: Workload, plan: Plan) -> Self:
+        assert plan.tile_bytes is not None
+        guesses = _guess_sides(model, scan, workload, plan.tile_bytes * plan.workers)
+        parts = tiles(scan.points, workload, costs.PASS_PER_POINT, costs.PASS_PER_BLOCK, plan.tile_bytes, MARGIN)
+        _return_freed_memory()
+        return cls(model, scan, guesses, parts, plan.workers)
 
     def field(self, tile: Tile) -> Field:
         return self.model.encode_prepared(self.scan[tile.rows], self.guesses.index_select(0, tile.rows).float())
@@ -52,7 +66,7 @@ class Tiling:
                 out[own] = self.field(tile).logits(xyz[own].to(self.model.device)).cpu()
         return out
 
-    def surface(self, finish: Finish) -> Surface:
+    def weld(self, finish: Finish) -> Weld:
         seams = Seams(torch.stack([tile.box for tile in self.tiles]))
 
         def own_part(number: int) -> tuple[Surface, Tensor]:
@@ -67,8 +81,7 @@ class Tiling:
             for part in pool.map(own_part, range(len(self.tiles))):
                 weld.add(*part)
                 _return_freed_memory()
-        weld.extend(finish.lids(weld.surface))
-        return weld.surface
+        return weld
 
 
 def _return_freed_memory() -> None:

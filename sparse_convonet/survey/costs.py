@@ -19,7 +19,7 @@ BLOCK = 4  # voxels. Surface is counted in the blocks of this side that hold poi
 BASE = 560e6  # bytes of the program itself
 PASS_PER_POINT, PASS_PER_BLOCK = 300, 33_000  # bytes while the network runs
 COMPASS_PER_POINT, COMPASS_PER_BLOCK = 130, 4000  # and while its compass does
-KEPT_PER_POINT, KEPT_PER_BLOCK = 48, 900  # bytes of the scan, and of the mesh while it is in pieces
+KEPT_PER_POINT, KEPT_PER_BLOCK = 48, 980  # bytes of the scan, and of the mesh while it is in pieces
 PREPARING_PER_POINT, MESH_PER_BLOCK = 66, 1280  # bytes before the passes, and after them
 SOLID = 2.4  # the size of a watertight mesh, in sheets
 ONE_PASS, TILE, SMALLEST_TILE = 4e9, 1.5e9, 1e8  # bytes. Beyond one pass, tiles side by side are faster anyway
@@ -64,7 +64,7 @@ class Workload:
         kept = scan + KEPT_PER_BLOCK * blocks
         around = max(BASE + self.extra + PREPARING_PER_POINT * self.points, scan + MESH_PER_BLOCK * blocks)
         check_fits(budget, max(around, kept + min(whole, SMALLEST_TILE)), "this scan and its mesh need")
-        workers = int(np.clip((budget - kept) // (TILE / 3), 1, threads))
+        workers = int(np.clip((budget - kept) // (TILE / 4), 1, threads))
         tile = min((budget - kept) / workers, TILE)
         return Plan(tile, workers, max(around, kept + workers * tile))
 

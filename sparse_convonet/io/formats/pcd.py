@@ -19,8 +19,8 @@ def read(path: Path) -> Contents:
         header = _read_header(file)
         dtype, remaining = header.build_dtype(), path.stat().st_size - file.tell()
         if header.data == Encoding.ASCII:
-            exact = [(name, "f8" if name in ("x", "y", "z") else kind) for name, kind in dtype.descr]  # every digit
-            records = np.loadtxt(file, exact, ndmin=1)  # pypcd4 accepts only single spaces
+            exact = [(name, "f8" if name in ("x", "y", "z") else dtype[name]) for name in dtype.names or ()]
+            records = np.loadtxt(file, exact, ndmin=1)  # keeps every digit; pypcd4 also accepts only single spaces
         elif header.data == Encoding.BINARY:
             records = np.fromfile(file, dtype, min(header.points, remaining // dtype.itemsize))
         else:
