@@ -13,7 +13,7 @@ import sparse_convonet as scn
 from sparse_convonet import preview
 from sparse_convonet.data import generate_room, handheld
 
-SEED, POINTS, NOISE = 3, 150_000, 0.01
+SEED, POINTS, NOISE = 11, 150_000, 0.01
 PANEL = 760, 600
 
 
