@@ -13,7 +13,7 @@ from .lids import lids
 from .surface import Surface
 from .trimming import faded, trimmed
 
-SEEN, BOLDLY_SEEN = 3.0, -1.0  # logits above which surface is kept
+SEEN, BOLDLY_SEEN = 2.6, -1.0  # logits above which surface is kept
 BEYOND = 4.5  # logits below those, to which it is followed, since doubt amid certainty is kept too
 HOLE, BOLD_HOLE = 8.0, 60.0  # voxels: the radius up to which a flat hole is closed
 CRUMB = 28  # faces, of about twelve square voxels: a smaller piece is noise

@@ -8,7 +8,7 @@ from ..sparse import add_rows_, components, keys, sum_by
 from .lattice import where
 from .surface import Surface
 
-FLAT = 0.93  # the least share of a lid's area that faces its mean direction
+FLAT = 0.8  # the least share of a lid's area that faces its mean direction
 ROUND = 0.07  # the most that the radius of a round hole varies. A square's does by 0.11
 UNSEEN = -5.0  # the seen logit of a lid
 PART = 1 << 18  # faces that are looked through at a time
