@@ -1,14 +1,16 @@
-# The long recipe, for weights like the shipped ones: about two hours on two cores. See docs/model-card.md.
+# The long recipe, for weights like the shipped ones: about five core-hours. See docs/model-card.md.
 inherit_from: sparse_vol.yaml
 seed: 1
 
 data:
-  crop_voxels: 3200
-  queries: 6000
+  batch_size: 3
+  crop_voxels: 2600
+  queries: 5500
+  examples_per_scan: 30
   scans_in_memory: 96
 
 training:
   minutes: null
-  steps: 16000
+  steps: 20000
   learning_rate: 0.005
   validate_every: 1000

@@ -54,7 +54,7 @@ def test_a_split_run_agrees_with_one_pass(flat, split):
     ours, theirs = mesh_field(split, flat), mesh_field(whole, flat)
     assert not isinstance(whole, SplitField) and ours.is_winding_consistent and ours.body_count == theirs.body_count
     assert ours.area == pytest.approx(theirs.area, rel=0.005) and rim(ours) < rim(theirs) + 1  # a seam has 20 m
-    assert np.quantile(KDTree(theirs.vertices).query(ours.vertices)[0], 0.95) < 0.002
+    assert np.quantile(KDTree(theirs.vertices).query(ours.vertices)[0], 0.95) < VOXEL / 20
     queries = np.random.default_rng(0).uniform(0, SIZE, (3000, 3))
     assert np.mean((split.occupancy(queries) > 0.5) == (whole.occupancy(queries) > 0.5)) > 0.99
     assert split.occupancy([1e12, 0, 0]) < 0.5
