@@ -112,7 +112,7 @@ def plot(curves, path):
             axes.loglog(*np.array(rows)[:, [0, column]].T, "o-", label=name)
         axes.set(xlabel="points", ylabel=unit)
         axes.grid(alpha=0.3)
-    axes.legend()
+    axes.legend(loc="lower right", fontsize="small")
     figure.savefig(path, dpi=100)
 
 
