@@ -100,7 +100,8 @@ def _points_on_walls(points: Tensor, patches: Tensor, walls: Tensor, planes: Ten
 def _moments(xyz: Tensor, groups: Tensor, count: int) -> Tensor:
     """(count, 4, 4) sets of (N, 3) places."""
     xyz = pad(xyz.double(), (0, 1), value=1)
-    return torch.stack([*(sum_by(groups, xyz * xyz[:, [a]], count) for a in range(3)), sum_by(groups, xyz, count)], 1)
+    rows = [sum_by(groups, xyz * xyz[:, axis, None], count) for axis in range(3)]
+    return torch.stack([*rows, sum_by(groups, xyz, count)], dim=1)
 
 
 def _fit(moments: Tensor, guesses: Tensor) -> Tensor:
