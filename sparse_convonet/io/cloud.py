@@ -22,6 +22,7 @@ class Cloud:
     colours: np.ndarray | None = None  # (N, 3) uint8
     up: Up | None = None  # where the source states it
     voxels: Voxels | None = None  # the grid that the points stand for, for the models that read one
+    sensors: np.ndarray | None = None  # (3,) or (N, 3) float64: where each point was seen from, or NaN if unknown
 
     def __len__(self) -> int:
         return len(self.points)
@@ -33,11 +34,12 @@ class Cloud:
             None if self.normals is None else self.normals[rows],
             None if self.colours is None else self.colours[rows],
             self.up,
+            sensors=self.sensors if self.sensors is None or self.sensors.ndim == 1 else self.sensors[rows],
         )
 
     @staticmethod
     def merge(clouds: Sequence[Cloud]) -> Cloud:
-        """Join registered clouds. One that lacks what another has gets zero normals or grey colours."""
+        """Join registered clouds. One that lacks what another has gets zero normals, grey or unknown sensors."""
         if len(clouds) == 1:
             return clouds[0]
 
@@ -46,7 +48,7 @@ class Cloud:
                 return None
             pairs = zip(clouds, parts, strict=True)
             return np.concatenate(
-                [np.full((len(cloud), 3), missing) if part is None else part for cloud, part in pairs]
+                [np.broadcast_to(missing if part is None else part, (len(cloud), 3)) for cloud, part in pairs]
             )
 
         return Cloud(
@@ -54,4 +56,5 @@ class Cloud:
             join([cloud.normals for cloud in clouds], np.float32(0)),
             join([cloud.colours for cloud in clouds], np.uint8(GREY)),
             clouds[0].up if len({cloud.up for cloud in clouds}) == 1 else None,
+            sensors=join([cloud.sensors for cloud in clouds], np.float64("nan")),
         )

@@ -23,7 +23,8 @@ def to_cloud(scan: ScanLike) -> Cloud:
         if any(part is not None and part.shape != (len(scan), 3) for part in (normals, colours)):
             raise InputError(f"normals and colours need three values for each of the {len(scan):,} points")
         colours = None if colours is None else as_bytes(colours)
-        return replace(scan, points=as_rows(scan.points, "points"), normals=normals, colours=colours)
+        points = as_rows(scan.points, "points")
+        return replace(scan, points=points, normals=normals, colours=colours, sensors=_sensors(scan))
     if isinstance(scan, str | PathLike):
         return read_cloud(scan)
     if hasattr(scan, "to_legacy"):
@@ -48,6 +49,14 @@ def as_rows(values: Any, name: str, dtype: type = np.float64) -> np.ndarray:
     if array.ndim != 2 or array.shape[1] != 3:
         raise InputError(f"{name} must have shape (N, 3), not {array.shape}")
     return array
+
+
+def _sensors(cloud: Cloud) -> np.ndarray | None:
+    if cloud.sensors is None:
+        return None
+    if np.shape(cloud.sensors) not in ((3,), (len(cloud), 3)):
+        raise InputError(f"sensors must be one place of shape (3,), or one for each of the {len(cloud):,} points")
+    return as_rows(np.reshape(cloud.sensors, (-1, 3)), "sensors").reshape(np.shape(cloud.sensors))
 
 
 def _open3d_contents(geometry: Any) -> Contents:
