@@ -41,7 +41,7 @@ class Setting(NamedTuple):
 
 def unet(model, x, backward):
     with torch.set_grad_enabled(backward):
-        levels = [level.features for level in model.volume(afresh(x, model.engine))[0]]
+        levels = [level.features for level in model.volume(afresh(x, model.engine)).volumes]
     if backward:
         model.zero_grad()
         torch.autograd.backward(levels, [level.detach() for level in levels])

@@ -149,7 +149,7 @@ def querying():
 def training(steps=24):
     table("A step of `sparse_vol.yaml`", "Share of its time")
     config = Config.load("sparse_vol", ["data.scans_in_memory=4"])
-    model, stream = scn.load_model(device="cpu").train(), Stream(config.data, (0,))
+    model, stream = scn.load_model(device="cpu").train(), Stream(config.data, config.model, (0,))
     optimizer, spent = Muon(model, 0, {}), {"Network": 0, "Optimizer": 0}
     for batch in stream.batches(range(4)):
         sum(model.losses(batch).values()).backward()

@@ -20,7 +20,7 @@ def scan_of(count):
 
 @torch.no_grad()
 def unet_input(model, scan):
-    prepared = prepare(scan.points, scan.directions)
+    prepared = prepare(scan.points, scan.directions, finer=0)
     points, directions = Points.of(prepared.points.to(model.device)), prepared.directions.to(model.device)
     return model.pointnet(points, model.engine, directions, torch.zeros_like(directions))[0]
 

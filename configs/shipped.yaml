@@ -1,16 +1,18 @@
-# The long recipe, for weights like the shipped ones: about five core-hours. See docs/model-card.md.
 inherit_from: sparse_vol.yaml
 seed: 1
 
 data:
-  batch_size: 3
-  crop_voxels: 2600
-  queries: 5500
-  examples_per_scan: 30
-  scans_in_memory: 96
+  furniture: /work/shared/data/training_shapes
+  batch_size: 2
+  crop_voxels: 2000
+  queries: 3600
+  examples_per_scan: 10
+  scans_in_memory: 64
 
 training:
   minutes: null
-  steps: 20000
+  steps: 1800
+  start_from: shipped
+  guided_steps: 0
   learning_rate: 0.005
-  validate_every: 1000
+  validate_every: 250

@@ -1,7 +1,5 @@
 """Meshes of fields whose surfaces are known."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -17,7 +15,8 @@ from sparse_convonet.meshing import Finish, Seams, Weld, extract_surface
 from sparse_convonet.meshing.finishing import BOLDLY_SEEN, SEEN, WALL
 from sparse_convonet.meshing.flattening import flattened
 from sparse_convonet.models import Field
-from sparse_convonet.sparse import Grid
+from sparse_convonet.sparse import Grid, Octree, keys
+from sparse_convonet.sparse.octree import corners_of
 
 
 def logits_of(depth, seen=lambda xyz: torch.ones(len(xyz))):
@@ -75,6 +74,49 @@ def test_any_field_gives_a_closed_manifold(seed, refinements, side):
     assert mesh.volume > 0
 
 
+def random_octree(seed, top=2):
+    """Refined here and there within 32 voxels of the origin, each level inside the one above."""
+    rng, blocks = torch.Generator().manual_seed(seed), {}
+    cubes = keys.pack(torch.cartesian_prod(*[torch.arange(-8 >> top, 8 >> top)] * 3))
+    for level in reversed(range(top)):
+        cubes = keys.spread(keys.doubled(cubes), keys.CORNERS).flatten()
+        cubes = cubes[torch.rand(len(cubes), generator=rng) < 0.25]
+        blocks[level] = corners_of(cubes)
+    return Octree(blocks, top)
+
+
+@given(seed=st.integers(0, 2**31), side=st.integers(4, 24), top=st.integers(1, 3))
+def test_any_field_on_any_octree_gives_a_closed_manifold(seed, side, top):
+    noise = torch.randn(1, 1, side, side, side, generator=torch.Generator().manual_seed(seed)) + 0.3
+    logits = logits_of(lambda xyz: grid_sample(noise, xyz[None, None, None] / 14, align_corners=False).flatten() - 0.1)
+    seeds = torch.cartesian_prod(*[torch.arange(-14.0, 15, 2)] * 3)
+    mesh = as_mesh(extract_surface(logits, seeds, octree=random_octree(seed, top)))
+    assert_closed_manifold(mesh)
+    assert mesh.volume > 0
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 2**31))
+def test_one_seed_gives_a_whole_sphere_of_mixed_triangles(seed):
+    logits = logits_of(lambda xyz: (25 - xyz.norm(dim=1)) / 4)
+    surface = extract_surface(logits, on_sphere(25)[:5], levels=3, octree=random_octree(seed))
+    assert as_mesh(surface).euler_number == 2 and surface.origins.sizes.unique().tolist() == [1, 2, 4]
+    assert (surface.vertices.norm(dim=1) - 25).abs().max() < 0.05
+    assert as_mesh(surface).volume == pytest.approx(4 / 3 * np.pi * 25**3, rel=0.01)
+
+
+def test_the_back_of_a_board_goes_if_its_front_alone_was_seen():
+    board = logits_of(
+        lambda xyz: torch.minimum(0.6 - xyz[:, 2].abs(), 12 - xyz[:, :2].norm(dim=1)), lambda xyz: 0 * xyz[:, 0]
+    )
+
+    def decode(xyz):
+        return torch.cat([board(xyz), torch.tensor([0, 0, 9.0]).expand(len(xyz), 3)], dim=1)
+
+    mesh = as_mesh(Finish()(Field(Grid(torch.zeros(3).double(), 1.0), torch.tensor([[0, 0, 0.6]]), decode)))
+    assert mesh.face_normals[:, 2].min() > -0.5 and mesh.area == pytest.approx(np.pi * 12**2, rel=0.1)
+
+
 def test_a_torus_agrees_with_scikit_image():
     def depth(xyz):
         return 3.2 - torch.hypot(xyz[:, :2].norm(dim=1) - 9, xyz[:, 2])
@@ -121,18 +163,6 @@ def test_the_sheet_ends_where_the_evidence_does():
     assert mesh.face_normals[:, 2].min() > 0.99
 
 
-@pytest.mark.parametrize(("thinnest", "fill", "end"), [(0.08, False, 10), (0.08, True, 60), (0, False, 60)])
-def test_surface_that_was_scanned_too_thinly_is_dropped(thinnest, fill, end):
-    dense = torch.cartesian_prod(torch.arange(-60.0, 0), torch.arange(-20.0, 20), torch.zeros(1))
-    rings = torch.cartesian_prod(torch.arange(0.0, 60, 15), torch.arange(-20.0, 20, 4), torch.zeros(1))
-
-    def seen(xyz):
-        return (torch.tensor([60, 20]) - xyz[:, :2].abs()).amin(1).clamp(max=0.7)
-
-    field = replace(field_of(torch.cat([dense, rings]), lambda xyz: -xyz[:, 2], seen), thinnest=thinnest)
-    assert as_mesh(Finish(fill=fill)(field)).bounds[:, 0] == pytest.approx((-60, end), abs=5)
-
-
 def round_gap(radius):
     return lambda xyz: xyz[:, :2].norm(dim=1) - radius
 
@@ -142,17 +172,17 @@ def square_gap(half):
 
 
 @pytest.mark.parametrize(
-    ("gap", "fill", "holes"),
-    [(square_gap(4), False, 0), (round_gap(20), False, 0), (square_gap(15), False, 1), (square_gap(15), True, 0)],
-    ids=["small gap", "under a tripod", "window", "window, filled"],
+    ("gap", "fill", "hole"),
+    [(square_gap(4), False, 0), (round_gap(20), False, np.pi * (20 + SEEN / 8) ** 2), (square_gap(15), False, (30 + SEEN / 4) ** 2), (square_gap(15), True, 0)],
+    ids=["small gap", "round window", "window", "window, filled"],
 )
-def test_which_holes_are_closed(gap, fill, holes):
+def test_which_holes_are_closed(gap, fill, hole):
     points = torch.cartesian_prod(torch.arange(-30.0, 30), torch.arange(-30.0, 30), torch.zeros(1))
     field = field_of(points, lambda xyz: -xyz[:, 2], lambda xyz: gap(xyz).minimum(30 - xyz.norm(dim=1)))
     mesh = as_mesh(Finish(fill=fill)(field))
-    assert mesh.euler_number == 1 - holes and mesh.is_winding_consistent and mesh.face_normals[:, 2].min() > 0.99
+    assert mesh.euler_number == 1 - bool(hole) and mesh.is_winding_consistent and mesh.face_normals[:, 2].min() > 0.99
     margin = (BOLDLY_SEEN if fill else SEEN) / 8
-    assert mesh.area == pytest.approx(np.pi * (30 - margin) ** 2 - holes * (30 + 2 * margin) ** 2, rel=0.025)
+    assert mesh.area == pytest.approx(np.pi * (30 - margin) ** 2 - hole, abs=46)
 
 
 def rippled(depth, seed):
@@ -202,8 +232,8 @@ def test_a_bowed_wall_is_not_made_flat():
 
 
 @settings(max_examples=10)
-@given(st.integers(0, 2**31), st.integers(-4, 4), st.integers(-4, 4))
-def test_tiles_whose_fields_differ_weld_into_a_closed_manifold(seed, x, y):
+@given(st.integers(0, 2**31), st.integers(-4, 4), st.integers(-4, 4), st.integers(0, 2))
+def test_tiles_whose_fields_and_octrees_differ_weld_into_a_closed_manifold(seed, x, y, top):
     rng, far = torch.Generator().manual_seed(seed), 99
     shared = torch.randn(1, 1, 8, 8, 8, generator=rng)
     seams = Seams(
@@ -216,7 +246,8 @@ def test_tiles_whose_fields_differ_weld_into_a_closed_manifold(seed, x, y):
         def depth(xyz, noise=noise):
             return grid_sample(noise, xyz[None, None, None] / 6, align_corners=False).flatten() - 0.1
 
-        weld.add(*seams.own_part(tile, extract_surface(logits_of(depth), seeds, seam=seams.shared(tile))))
+        seam = seams.shared(tile, random_octree(seed + tile, top))
+        weld.add(*seams.own_part(tile, extract_surface(logits_of(depth), seeds, seam=seam)))
     assert_closed_manifold(as_mesh(weld.surface))
 
 
@@ -240,5 +271,5 @@ def test_a_sealed_room_gets_an_outside_and_an_object_gets_no_cavity(sign, inner,
 def test_a_tile_without_surface_adds_nothing(watertight):
     seams, weld = Seams(torch.tensor([[(-99,) * 3, (99,) * 3]])), Weld()
     air = field_of(torch.zeros(1, 3), lambda xyz: -torch.ones(len(xyz)))
-    weld.add(*seams.own_part(0, Finish(watertight).open(air, seams.shared(0))))
+    weld.add(*seams.own_part(0, Finish(watertight).open(air, seams.shared(0, air.octree))))
     assert len(weld.surface.faces) == len(Finish(watertight).lids(weld.surface).faces) == 0

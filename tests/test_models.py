@@ -4,17 +4,19 @@ import json
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from safetensors.torch import save_file
 from torch.testing import assert_close
 
 from sparse_convonet import InputError, load_model
 from sparse_convonet.data import DataConfig, Stream
-from sparse_convonet.models import Checkpoint, SparseConfig, SparseConvONet
+from sparse_convonet.models import Checkpoint, PreparedScan, SparseConfig, SparseConvONet
 from sparse_convonet.models.checkpoint import HEADER, SHIPPED
-from sparse_convonet.models.sparse.agreement import agreed
-from sparse_convonet.sparse import Points, SparseTensor, average, reference, voxelize
+from sparse_convonet.models.sparse.signs import consistent_signs
+from sparse_convonet.sparse import Grid, Points, keys
 
-SMALL = {"width": 8, "volume": (8, 12, 16), "planes": (4, 8), "compass": (8, 8)}
+SMALL = {"width": 8, "volume": (8, 12, 16), "planes": (4, 8), "compass": (8, 8), "compass_planes": (4,)}
 
 
 def small_model(engine="native", **changes):
@@ -24,7 +26,8 @@ def small_model(engine="native", **changes):
 
 @pytest.fixture(scope="module")
 def batch():
-    return Stream(DataConfig(rays=30_000, crop_voxels=300, queries=300, scans_in_memory=2), (0,)).batches(range(1))[0]
+    data = DataConfig(rays=30_000, crop_voxels=300, queries=300, scans_in_memory=2)
+    return Stream(data, SparseConfig(), (0,)).batches(range(1))[0]
 
 
 @pytest.mark.parametrize("changes", [{}, {"planes": None}, {"volume": None}])
@@ -40,8 +43,8 @@ def test_engines_agree_on_losses_and_on_every_gradient(batch, changes):
 
 def logits(model, scenes, queries):
     points = Points.of(*scenes)
-    volumes, _ = model(points, torch.zeros(len(points), 3), model.compass(points, model.engine))
-    return model.decode(volumes, Points.of(queries))
+    patches = model.compass(points, model.engine)
+    return model.decode(model(points, torch.zeros(len(points), 3), patches.normals[patches.rows]), Points.of(queries))
 
 
 def test_neither_far_geometry_nor_other_scenes_change_a_result(room):
@@ -62,8 +65,10 @@ def test_the_field_is_continuous_across_voxels_and_planes(room):
 
 def test_stray_points_get_no_planes():
     model, strays = small_model(volume=None), Points.of(500 * torch.randn(100, 3))
-    planes, _ = model(strays, torch.zeros(100, 3), torch.zeros(100, 3))
-    assert [len(plane.voxels) for plane in planes] == [0, 0, 0] and model.decode(planes, strays).isfinite().all()
+    planes = model(strays, torch.zeros(100, 3), torch.zeros(100, 3))
+    assert [len(plane.voxels) for plane in planes.volumes] == [0, 0, 0] and model.decode(
+        planes, strays
+    ).isfinite().all()
 
 
 def test_a_checkpoint_restores_its_model(tmp_path):
@@ -96,12 +101,38 @@ def test_a_bad_checkpoint_is_named(tmp_path, write, message):
         load_model(tmp_path / "bad")
 
 
-def test_a_wall_outvotes_a_flipped_patch_and_its_other_side_stays_out_of_it():
-    across = 60 * torch.rand(40_000, 2, generator=torch.Generator().manual_seed(0))
-    xyz = torch.cat([torch.nn.functional.pad(across, (0, 1), value=height) for height in (1, -2)])
-    cells, rows = voxelize(Points.of(xyz), reference, (6, 6, 6))
-    centres = average(xyz, rows, len(cells))
-    truth = centres.sign() * torch.tensor([0, 0, 1])
-    flipped = (centres - torch.tensor([30, 30, 1])).norm(dim=1, keepdim=True) < 15
-    guesses = agreed(SparseTensor(cells, truth * (1 - 2 * flipped)), xyz, rows)
-    assert flipped.sum() > 20 and (guesses * truth).sum(1).min() > 0.5
+def test_the_field_is_continuous_where_a_finer_pass_takes_over(room):
+    field = load_model().encode(room.points[:20_000])
+    levels = field.octree.leaves(keys.pack(field.points.floor().long())) >> 3 * keys.BITS
+    assert len(levels.unique()) > 1
+    borders = (
+        (field.points[:6000] + 8 * torch.randn(6000, 3, generator=torch.Generator().manual_seed(0))) / 2
+    ).round() * 2
+    below, above = field.logits(torch.cat([borders - 1e-4, borders + 1e-4])).chunk(2)
+    assert (above - below).abs().max() < 0.01 * below.std()
+
+
+def test_a_model_without_a_volume_runs_in_one_pass(room):
+    xyz = torch.from_numpy(room.points[:3000] / 0.1).float()
+    scan = PreparedScan(Grid(torch.zeros(3).double(), 0.1), xyz, torch.zeros_like(xyz))
+    assert (
+        small_model(volume=None).encode_prepared(scan).octree.top == 0 < small_model().encode_prepared(scan).octree.top
+    )
+
+
+@given(st.integers(0, 2**31))
+def test_a_wall_outvotes_a_flipped_patch_and_a_doubtful_link_does_not_flip_its_neighbour(seed):
+    rng = torch.Generator().manual_seed(seed)
+    cells = torch.cartesian_prod(torch.arange(20), torch.arange(10), torch.arange(1))
+    links, truth = keys.adjacent(keys.pack(cells)), torch.randn(200, generator=rng).sign()
+    links, is_left = links[:, links[0] < links[1]], cells[:, 0] < 10
+    flipped = (cells - torch.tensor([4, 4, 0])).float().norm(dim=1) < 2.5
+    own = truth * (1.5 * (1 - 2 * flipped) + torch.randn(200, generator=rng))
+    across = is_left[links].sum(0) == 1
+    agreement = truth[links].prod(0) * (torch.where(across, -0.3, 6) + 0.3 * torch.randn(len(across), generator=rng))
+    assert flipped.sum() > 20 and torch.equal(consistent_signs(own, links, agreement), truth)
+
+
+def test_signs_without_links_are_the_nodes_own():
+    own = torch.tensor([0.2, -3, 1])
+    assert consistent_signs(own, torch.zeros(2, 0, dtype=torch.int64), torch.zeros(0)).tolist() == [1, -1, 1]

@@ -5,7 +5,9 @@ from .cube_stream import CubeStream
 from .datasets import GeneratedScenes, StoredScenes, write_dataset
 from .demo import demo_scan
 from .rooms import Room, generate_room
-from .scanners import Scan, depth_camera, handheld, meshed, tripod
+from .scanners import handheld, meshed
+from .scans import Scan
+from .sensors import depth_camera, line_scanner, phone, spinning_lidar, tripod
 from .stream import DataConfig, Stream
 
 __all__ = [
@@ -22,7 +24,10 @@ __all__ = [
     "depth_camera",
     "generate_room",
     "handheld",
+    "line_scanner",
     "meshed",
+    "phone",
+    "spinning_lidar",
     "tripod",
     "write_dataset",
 ]

@@ -9,12 +9,12 @@ from numpy.random import Generator
 from scipy.spatial import KDTree
 
 from ..io import Cloud, upright
-from ..models import Batch, DenseBatch, prepare
+from ..models import Batch, Crop, DenseBatch, prepare
 from ..models.cube import ROOM_METRES
 from ..models.model import Input
 from ..sparse import Points
 from .cube_scenes import HALF, CubeScene
-from .examples import random_pose
+from .examples import as_tensor, random_pose
 
 ROOM_POINTS, OBJECT_POINTS, NOISE = 10_000, 3000, 0.005  # the paper's inputs
 LEAST_KEPT = 0.7  # of a partial cloud's extent along one axis
@@ -82,7 +82,7 @@ def dense_example(rng: Generator, scene: CubeScene, seen: Cloud, model: Any, que
         allowed = gaps <= max(half, gaps.min())
     rows = _choose_queries(rng, _is_near(scene), allowed, queries, near)
     columns = model_input(scene, seen, model), scene.queries[rows] * scale, scene.occupied[rows], centre * scale
-    return DenseBatch(*(_tensor(column)[None] for column in columns))
+    return DenseBatch(*(as_tensor(column)[None] for column in columns))
 
 
 def sparse_example(
@@ -92,14 +92,14 @@ def sparse_example(
     if held := hasattr(model, "grid"):
         size, origin, turn = model.grid.voxel_size, model.grid.origin.numpy(), np.eye(3)
     else:
-        size, origin = prepare(seen.points).grid.voxel_size * rng.uniform(0.8, 1.25), rng.uniform(-1, 1, 3)
+        size, origin = prepare(seen.points, finer=0).grid.voxel_size * rng.uniform(0.8, 1.25), rng.uniform(-1, 1, 3)
         turn = upright("y").T @ random_pose(rng)
 
     def reach(xyz: np.ndarray) -> np.ndarray:
         return np.hypot(xyz[:, 0] - seen.points[0, 0], xyz[:, 2] - seen.points[0, 2])
 
     def placed(xyz: np.ndarray) -> Points:
-        return Points.of(_tensor((xyz - origin) @ turn / size))
+        return Points.of(as_tensor((xyz - origin) @ turn / size))
 
     _, first = np.unique((seen.points // size).astype(np.int64) @ [1 << 40, 1 << 20, 1], return_index=True)
     radius = np.sort(reach(seen.points[first]))[crop_voxels] + 2 * size if crop_voxels < len(first) else np.inf
@@ -108,15 +108,19 @@ def sparse_example(
     surface, spots = _spread_over(scene.surface.points, SURFACE_POINTS), scene.queries[rows]
     surface = surface[reach(surface) < radius]
     on_surface = np.zeros(len(rows)) if held else KDTree(surface).query(spots, distance_upper_bound=size)[0] < size
-    return Batch(
-        points=placed(seen.points),
-        directions=torch.zeros(len(seen), 3),
-        normals=_tensor(np.asarray(seen.normals) @ turn),
-        focus=torch.from_numpy(reach(seen.points) < radius),
+    focus, nowhere = seen.points[reach(seen.points) < radius], np.empty((0, 3))
+    crop = Crop(
+        points=placed(focus),
+        directions=torch.zeros(len(focus), 3),
         surface=placed(surface),
         queries=placed(spots),
-        labels=_tensor(np.stack([scene.occupied[rows], on_surface], axis=1)),
+        facing=torch.zeros(len(spots), 3),
+        labels=as_tensor(np.stack([scene.occupied[rows], on_surface], axis=1)),
+        probes=placed(nowhere),
+        probe_normals=as_tensor(nowhere),
+        exact=torch.zeros(0),
     )
+    return Batch(placed(seen.points), as_tensor(np.asarray(seen.normals) @ turn), torch.ones(1), (crop,))
 
 
 def _spread_over(rows: np.ndarray, most: int) -> np.ndarray:
@@ -143,7 +147,3 @@ def _choose_queries(rng: Generator, is_near: np.ndarray, allowed: np.ndarray, co
     close = rng.permutation(np.flatnonzero(is_near & allowed))
     close = np.resize(close, int(near * count) if len(close) else 0)
     return np.concatenate([close, rng.choice(np.flatnonzero(allowed), count - len(close))])
-
-
-def _tensor(array: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(array.astype(np.float32))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from .rooms import generate_room
-from .scanners import Scan, handheld
+from .scanners import handheld
+from .scans import Scan
 
 
 def demo_scan() -> Scan:

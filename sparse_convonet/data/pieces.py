@@ -10,11 +10,11 @@ import numpy as np
 from numpy.random import Generator
 from trimesh.sample import sample_surface
 
-from ..errors import InputError
-from ..io import MESH_SUFFIXES, Cloud, Up, read_mesh, upright
+from ..io import Cloud, Up, upright
 from .containment import inside_any
 from .furniture import random_piece
-from .scanners import cells
+from .meshes import mesh_paths, read_faces
+from .scans import cells
 from .solids import Scene, bounds
 
 THINNEST = 0.02  # of a built-in piece's length
@@ -51,9 +51,7 @@ class Furniture:
 
     def __init__(self, folder: Path | None, up: Up, samples: int) -> None:
         self.up, self.samples = up, samples
-        self.paths = sorted(filter(_is_mesh, folder.rglob("[!.]*"))) if folder else []
-        if folder and not self.paths:
-            raise InputError(f"{folder} is not a folder with meshes ({' '.join(MESH_SUFFIXES)})")
+        self.paths = mesh_paths(folder) if folder else []
         self._read = lru_cache(256)(self._from_mesh)
 
     def only(self, paths: list[Path]) -> "Furniture":
@@ -87,9 +85,7 @@ class Furniture:
         return Piece(surface, 0.8 * area, lambda at: scene.occupancy(at) > 0.5).normalised("z")
 
     def _from_mesh(self, path: Path) -> Piece:
-        mesh = read_mesh(path)
-        if not len(mesh.faces) or not mesh.area > 0:
-            raise InputError(f"{path} has no faces, so it cannot be furniture")
+        mesh = read_faces(path)
         triangles = np.array(mesh.triangles)
         points, faces = sample_surface(mesh, self.samples, seed=0)[:2]
         normals = mesh.face_normals[faces]
@@ -98,7 +94,3 @@ class Furniture:
         outer = ~(ahead & behind)
         surface = Cloud(np.asarray(points), np.where(ahead[:, None], -normals, normals))[outer]
         return Piece(surface, mesh.area * outer.mean(), lambda at: inside_any(triangles, at)).normalised(self.up)
-
-
-def _is_mesh(path: Path) -> bool:
-    return path.suffix.lower() in MESH_SUFFIXES and path.is_file()

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from .furniture import ROUND, cabinet, heap, log_uniform, random_piece, sculpture, shelves
-from .solids import Scene, Shape, block, bounds, join, moved, part, rod
+from .meshes import MeshLibrary
+from .solids import NO_GRIDS, Scene, Shape, block, bounds, join, moved, part, rod
 
 
 @dataclass(frozen=True)
@@ -17,45 +18,43 @@ class Room:
 
     @property
     def scale(self) -> float:
-        """1 for a room. A small object is scanned from nearer, and more finely."""
-        return float(min(self.size.max() / 3, 1))
+        """1 for a room. A small object is scanned from nearer and more finely, and a landscape more coarsely."""
+        return float(np.clip(1, self.size.max() / 25, self.size.max() / 3))
 
     def contains(self, points: np.ndarray, margin: float = 0) -> np.ndarray:
         return np.all((points > -margin) & (points < self.size + margin), axis=-1)
 
 
-def generate_room(rng: Generator) -> Room:
+def generate_room(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
     """One room or a few joined by doorways, from bare to crowded."""
     size = rng.uniform((2.5, 2.5, 2.3), rng.choice([(7, 6, 3.2), (11, 7, 3.4), (20, 11, 4.5)], p=[0.6, 0.3, 0.1]))
-    shapes, taken = _shell(rng, size)
+    shapes, taken = shell(rng, size)
     if rng.random() < 0.05:  # in the open, or a part of a hall
         shapes, taken = shapes[:1], []
     for _ in range(int(min(size[0] * size[1], 70) * rng.choice([0, 0.4, 0.9, 1.5], p=[0.04, 0.2, 0.46, 0.3]))):
-        shapes += _place(rng, random_piece(rng), size, taken)
-    scene = Scene(shapes)
+        shapes += place(rng, any_piece(rng, meshes), size, taken)
+    scene = scene_of(shapes, meshes)
     if rng.random() < 0.2:  # upholstered, or melted by an earlier reconstruction
         scene = scene.thickened(rng.uniform(0, 0.08), rounding=rng.uniform(0.01, 0.06))
+    return walked(rng, scene, size)
+
+
+def any_piece(rng: Generator, meshes: MeshLibrary | None) -> Shape:
+    """Built-in furniture or, if there are any, one of the meshes at the size of furniture."""
+    return meshes.pick(rng, log_uniform(rng, 0.4, 2.2)) if meshes and rng.random() < 0.45 else random_piece(rng)
+
+
+def scene_of(shapes: list[Shape], meshes: MeshLibrary | None) -> Scene:
+    return Scene(shapes, meshes.grids if meshes else NO_GRIDS)
+
+
+def walked(rng: Generator, scene: Scene, size: np.ndarray) -> Room:
+    """With the viewpoints of someone who walks through it."""
     spots = rng.uniform((0.3, 0.3, 0.7), (size[0] - 0.3, size[1] - 0.3, 2.0), (300, 3))
     return Room(scene, size, spots[scene.occupancy(spots, softness=0.05) < 0.02])
 
 
-def generate_object(rng: Generator) -> Room:
-    """A lone piece, seen from all around."""
-    size, kind = rng.uniform(0.5, 1.5, 3) ** rng.integers(2), rng.random()
-    if kind < 0.3:  # a ball, a drum or a box
-        piece = part((0, 0, 0), size, rng.choice([0, ROUND]), rng.choice([0, 0.1, ROUND, ROUND]))
-    elif kind < 0.42:  # a ring
-        tube = rng.uniform(0.05, 0.35) * size.min()
-        piece = part((0, 0, 0), (*size[:2], tube), ROUND, rng.choice([0, ROUND, ROUND]), tube)
-    else:
-        piece = sculpture(rng) if kind < 0.65 else random_piece(rng)
-    low, high = bounds(piece)
-    around = rng.normal(size=(60, 3))
-    around *= np.linalg.norm(high - low) / np.linalg.norm(around, axis=1, keepdims=True)
-    return Room(Scene([moved(piece, -low)]), high - low, (high - low) / 2 + around)
-
-
-def _shell(rng: Generator, size: np.ndarray) -> tuple[list[Shape], list[np.ndarray]]:
+def shell(rng: Generator, size: np.ndarray) -> tuple[list[Shape], list[np.ndarray]]:
     """Floor, ceiling, walls and what is fixed to them, and the (2, 2) footprints that furniture must avoid."""
     (x, y, z), thick = size, rng.uniform(0.12, 0.22)
     shapes = [block((-thick, -thick, -thick), (x + thick, y + thick, 0))]
@@ -73,13 +72,13 @@ def _shell(rng: Generator, size: np.ndarray) -> tuple[list[Shape], list[np.ndarr
     if rng.random() < 0.08:  # a sloping roof
         shapes.append(moved(part((0, 0, thick / 2), (x, z, thick)), (x / 2, 0.3, z - 0.3), pitch=rng.uniform(0.5, 1)))
     for turns, (start, length) in enumerate([((0, y, 0), x), ((0, 0, 0), y), ((x, 0, 0), x), ((x, y, 0), y)]):
-        pieces = _wall(rng, length, z, thick, openings=rng.choice(3, p=[0.5, 0.35, 0.15])) + _hangings(rng, length, z)
+        pieces = wall(rng, length, z, thick, openings=rng.choice(3, p=[0.5, 0.35, 0.15])) + _hangings(rng, length, z)
         shapes += [moved(piece, start, turns * np.pi / 2) for piece in pieces]
 
     inner, bays = [], 1 + rng.integers(min(x // 3, 3) + (x < 3))
     for across in x * np.arange(1, bays) / bays:  # partitions, seen from both sides
-        wall = join(*_wall(rng, y * rng.choice([1, rng.uniform(0.3, 0.8)]), z, rng.uniform(0.06, 0.2), openings=1))
-        inner.append(moved(wall, (across + rng.uniform(-0.5, 0.5), 0, 0), np.pi / 2))
+        partition = join(*wall(rng, y * rng.choice([1, rng.uniform(0.3, 0.8)]), z, rng.uniform(0.06, 0.2), openings=1))
+        inner.append(moved(partition, (across + rng.uniform(-0.5, 0.5), 0, 0), np.pi / 2))
     if rng.random() < 0.3:  # a corner cut off, square or askew
         cut = part((0, 0, z / 2), (*size[:2] * rng.uniform(0.2, 0.7, 2), z))
         inner.append(moved(cut, (0, y, 0), rng.choice([0, 0, 0.6])))
@@ -89,7 +88,7 @@ def _shell(rng: Generator, size: np.ndarray) -> tuple[list[Shape], list[np.ndarr
     return shapes + inner, [bounds(shape)[:, :2] for shape in inner]
 
 
-def _wall(rng: Generator, length: float, height: float, thick: float, openings: int) -> list[Shape]:
+def wall(rng: Generator, length: float, height: float, thick: float, openings: int) -> list[Shape]:
     """A wall along +x whose inner face is y = 0, with doors and windows, open or shut."""
     parts, reached = [], -thick
     for slot in range(openings if length > 1.4 * openings else 0):
@@ -133,7 +132,7 @@ def _hangings(rng: Generator, length: float, height: float) -> list[Shape]:
     return shapes
 
 
-def _place(rng: Generator, piece: Shape, size: np.ndarray, taken: list[np.ndarray]) -> list[Shape]:
+def place(rng: Generator, piece: Shape, size: np.ndarray, taken: list[np.ndarray]) -> list[Shape]:
     """The piece on a free spot of floor, which is then taken; nothing if there is none."""
     turns, style = rng.integers(4), rng.random()
     piece = moved(piece, yaw=turns * np.pi / 2 if style < 0.65 else rng.uniform(0, 7))

@@ -1,7 +1,8 @@
 """An endless stream of batches, in which any batch follows from the seed and its number alone."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,50 +12,44 @@ from threadpoolctl import threadpool_limits
 from ..io import Up
 from ..models import Batch
 from ..settings import Settings
-from .examples import make_example
-from .rooms import Room, generate_object, generate_room
-from .scanners import Scan, depth_camera, handheld, meshed, tripod
+from ..survey import Survey
+from .catalogue import scan_something
+from .examples import SHARES, make_example
+from .meshes import MeshLibrary
+from .rooms import Room
+from .scans import Scan
 
 
 class DataConfig(Settings):
     source: str = "scans"  # simulated scans of rooms; the preset `paper` or `objects`; or a data set's folder
     batch_size: int = Field(default=2, gt=0, le=512)
-    crop_voxels: int = Field(default=2500, ge=100)  # the typical area of surface in an example
-    queries: int = Field(default=4500, ge=100)  # for each example
-    rays: int = Field(default=600_000, ge=10_000)  # for each scan
+    crop_voxels: int = Field(default=2500, ge=100)  # the typical area of surface in an example's finest crop
+    queries: int = Field(default=4500, ge=100)  # for that crop
+    rays: int = Field(default=600_000, ge=10_000)  # the most for a scan
     examples_per_scan: int = Field(default=24, gt=0)
     scans_in_memory: int = Field(default=48, gt=0)
-    # For presets and data sets:
-    furniture: str | None = None  # a folder of meshes that a preset uses in place of the built-in pieces
+    furniture: str | None = None  # a folder of meshes: scans add them to the built-in pieces, and presets use no other
     furniture_up: Up = "y"
+    # For presets and data sets:
     points: int | None = Field(default=None, ge=100)  # in an input; by default, as in the paper
     noise: float = Field(default=0.005, ge=0)
     near: float = Field(default=0.75, ge=0, le=1)  # the share of queries drawn near the surface; the paper's is 0
 
     @model_validator(mode="after")
-    def _furnishes_a_preset(self) -> Self:
-        if self.furniture and self.source not in ("paper", "objects"):
-            raise ValueError("furniture needs data.source=paper or data.source=objects")
+    def _furnishes_generated_scenes(self) -> Self:
+        if self.furniture and self.source not in ("scans", "paper", "objects"):
+            raise ValueError("furniture needs generated scenes: set data.source to scans, paper or objects")
         return self
-
-
-def scan_something(rng: np.random.Generator, rays: int) -> tuple[Room, Scan]:
-    """A random room or object, and a scan of it by a random scanner."""
-    while True:
-        lone = rng.random() < 0.1
-        room = generate_object(rng) if lone else generate_room(rng)
-        odds = [0.4, 0.6, 0, 0] if lone else [0.44, 0.24, 0.16, 0.16]
-        scanner = (handheld, meshed, tripod, depth_camera)[rng.choice(4, p=odds)]
-        if len(room.viewpoints) >= 10 and len(scan := scanner(rng, room, rays)) > rays // 100:
-            return room, scan
 
 
 class Stream:
     """Scanning a room costs more than cropping it, so batches draw on a window of scans that slides along."""
 
-    def __init__(self, config: DataConfig, seed: tuple[int, ...]) -> None:
-        self.config, self.seed = config, seed
-        self._scans: dict[int, tuple[Room, Scan]] = {}
+    def __init__(self, config: DataConfig, model: Any, seed: tuple[int, ...]) -> None:
+        """For the sparse model that the config `model` describes."""
+        self.config, self.model, self.seed = config, model, seed
+        self.meshes = MeshLibrary(Path(config.furniture), config.furniture_up) if config.furniture else None
+        self._scans: dict[int, tuple[Room, Scan, float]] = {}
 
     def batches(self, numbers: range) -> list[Batch]:
         """Made on as many threads as torch uses."""
@@ -73,9 +68,11 @@ class Stream:
         ahead = np.random.default_rng([*self.seed, 1, example]).integers(self.config.scans_in_memory)
         return example // self.config.examples_per_scan + int(ahead)
 
-    def _scan(self, number: int) -> tuple[Room, Scan]:
-        return scan_something(np.random.default_rng([*self.seed, 2, number]), self.config.rays)
+    def _scan(self, number: int) -> tuple[Room, Scan, float]:
+        room, scan = scan_something(np.random.default_rng([*self.seed, 2, number]), self.config.rays, self.meshes)
+        return room, scan, Survey.of(scan.points.astype(float), np.arange(len(scan))).voxel_size
 
     def _example(self, number: int, source: int) -> Batch:
-        rng = np.random.default_rng([*self.seed, 3, number])
-        return make_example(rng, *self._scans[source], self.config.crop_voxels, self.config.queries)
+        rng, config = np.random.default_rng([*self.seed, 3, number]), self.config
+        shape = self.model.compass_cell, min(self.model.most_passes, len(SHARES)), config.crop_voxels, config.queries
+        return make_example(rng, *self._scans[source], *shape)

@@ -14,26 +14,40 @@ from ..sparse import components, dot, keys, sum_by
 from .surface import Surface
 
 PATCH, ROUNDS = 4, 2  # a patch's side in voxels, and how many patches far its plane is pooled
-WIDE, WALL = 40, 200  # vertices, of which a pooled plane and a wall need more to count
+WIDE, WALL = 40, 200  # square voxels, of which a pooled plane and a wall need more to count
 RIPPLES = (0.005, 0.035)  # in voxels: the least and the most that a flat patch is taken to be rough
 # In ripples: how near patches pool and how near they join a wall; how far a true wall typically strays; and how far
 # a vertex moves to a pooled plane and to a wall.
 POOLS, JOINS, TRUE, NUDGES, SNAPS = 4.5, 11, 5.7, 7, 22
 REACH = 1.5  # voxels from a wall, within which the scan's points are its own
+MOST = 250_000  # of the scan's points are read
 PRIOR = 100  # points: what the network's placing of a wall is worth
 
 
-def flattened(surface: Surface, points: Tensor) -> Surface:
+def flattened(surface: Surface, points: Tensor, typical: int = 1) -> Surface:
     """Vertices move onto their wall, if that is truly flat, or else onto the plane that their surroundings share.
 
     The network places a wall with a small bias, so the scan's (N, 3) points, in random order, have the last word.
+    It works in the voxels of most of the surface, which are the `typical` ones or twice as large.
     """
+    assert surface.origins
+    areas = surface.origins.sizes.square().double()
+    unit = typical * (1 + (2 * (areas * (areas > typical**2)).sum() > areas.sum()))
+    if not len(areas):
+        return surface
+    moved = _flattened(
+        replace(surface, vertices=surface.vertices / unit), points[:MOST] / unit, (areas / unit**2).clamp(max=4)
+    )
+    return replace(surface, vertices=moved.vertices * unit)
+
+
+def _flattened(surface: Surface, points: Tensor, areas: Tensor) -> Surface:
     normals = surface.vertex_normals()
     facing = torch.cat([normals, -normals], dim=1).argmax(1)  # parts a corner's walls, and a board's two sides
     names = keys.pack((surface.vertices / PATCH).floor().long(), facing)
     patches = keys.distinct(names)
     rows = keys.find(patches, names)
-    own = _moments(surface.vertices, rows, len(patches))
+    own = _moments(surface.vertices, rows, len(patches), areas)
     planes = _fit(own, sum_by(rows, normals, len(patches)).double())
     full = own[:, 3, 3] > PATCH**2 / 2
     if not full.any():
@@ -53,7 +67,7 @@ def flattened(surface: Surface, points: Tensor) -> Surface:
     walls = walls.unique(return_inverse=True)[1]
     sets, wall_planes, trueness = _fit_walls(own, planes, walls, ripple)
     snaps = trueness[walls] * _within(_misfit(own, wall_planes[walls]), SNAPS * ripple)
-    scanned = _points_on_walls(points[: len(rows)], patches, walls.where(snaps > 0.5, -1), wall_planes)
+    scanned = _points_on_walls(points, patches, walls.where(snaps > 0.5, -1), wall_planes)
     wall_planes = _fit(PRIOR * sets / sets[:, 3:, 3:] + scanned, wall_planes[:, :3])
 
     planes = planes.lerp(wall_planes[walls], (snaps / (snaps + (1 - snaps) * pooled + 1e-9))[:, None])
@@ -97,11 +111,12 @@ def _points_on_walls(points: Tensor, patches: Tensor, walls: Tensor, planes: Ten
     return _moments(points, found.where(own, -1), len(planes))
 
 
-def _moments(xyz: Tensor, groups: Tensor, count: int) -> Tensor:
-    """(count, 4, 4) sets of (N, 3) places."""
+def _moments(xyz: Tensor, groups: Tensor, count: int, weights: Tensor | None = None) -> Tensor:
+    """(count, 4, 4) sets of (N, 3) places, with (N,) weights."""
     xyz = pad(xyz.double(), (0, 1), value=1)
-    rows = [sum_by(groups, xyz * xyz[:, axis, None], count) for axis in range(3)]
-    return torch.stack([*rows, sum_by(groups, xyz, count)], dim=1)
+    weighted = xyz if weights is None else xyz * weights[:, None]
+    rows = [sum_by(groups, weighted * xyz[:, axis, None], count) for axis in range(3)]
+    return torch.stack([*rows, sum_by(groups, weighted, count)], dim=1)
 
 
 def _fit(moments: Tensor, guesses: Tensor) -> Tensor:

@@ -9,13 +9,12 @@ from .lattice import where
 from .surface import Surface
 
 FLAT = 0.8  # the least share of a lid's area that faces its mean direction
-ROUND = 0.07  # the most that the radius of a round hole varies. A square's does by 0.11
 UNSEEN = -5.0  # the seen logit of a lid
 PART = 1 << 18  # faces that are looked through at a time
 
 
 def lids(surface: Surface, widest: float | None) -> Surface:
-    """A lid on each flat hole narrower than `widest` voxels and on any round one, or without it on every hole.
+    """A lid on each flat hole narrower than `widest` voxels, or without it on every hole.
 
     The result holds the new vertices alone, and its faces number them after the surface's own.
     """
@@ -31,8 +30,6 @@ def lids(surface: Surface, widest: float | None) -> Surface:
         return sum_by(loops, lengths * values, len(names)) / sum_by(loops, lengths, len(names))
 
     centres = mean((a + b) / 2)
-    radii = (a - centres[loops]).norm(dim=1, keepdim=True)
-    variation = (mean(radii**2) / mean(radii) ** 2 - 1)[:, 0]
     wedges = torch.linalg.cross(b - centres[loops], a - centres[loops]) / lengths
     lid, around = mean(wedges), mean(normalize(torch.linalg.cross(b - a, c - a)))
     # The length of `lid` is twice the hole's area over its outline: a disc's radius, or a slit's width.
@@ -42,11 +39,11 @@ def lids(surface: Surface, widest: float | None) -> Surface:
     if widest is None:
         closed = torch.ones_like(simple)
     else:
-        closed = flat & flush & simple & ((lid.norm(dim=1) < widest) | (variation < ROUND**2))
+        closed = flat & flush & simple & (lid.norm(dim=1) < widest)
 
     hubs = len(surface.vertices) - 1 + closed.cumsum(0)
     fans = torch.stack([end, start, hubs[loops]], dim=1)[closed[loops]]
-    return Surface(centres[closed], fans, torch.full_like(variation[closed], UNSEEN))
+    return Surface(centres[closed], fans, torch.full_like(centres[closed, 0], UNSEEN))
 
 
 def _rim(surface: Surface) -> Tensor:

@@ -1,60 +1,89 @@
 """One mesh from tiles that overlap.
 
-Two tiles' fields differ a little, and a node's sign decides the triangles around it. So a tile takes the samples on
-its border from the tiles before it. Both then cross the same edges there, and vertices are welded by their edges.
+Two tiles' fields differ a little, and a node's sign decides the triangles around it. So a tile takes the leaves on
+its border, and their samples, from the tiles before it. Both then cross the same edges there, and vertices are welded by their edges.
 """
 
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..sparse import keys
+from ..sparse import Octree, keys
+from ..sparse.octree import BLOCK, block_bounds
 from .lattice import COLUMNS, KeyedRows, where
 from .surface import Surface
+
+
+class Border(NamedTuple):
+    blocks: dict[int, Tensor]  # of the octree
+    nodes: Tensor
+    samples: Tensor
+
+
+class Part(NamedTuple):
+    surface: Surface
+    border: Tensor  # the rows of the vertices that other tiles may have too
+    edges: Tensor  # their names
 
 
 class Seams:
     def __init__(self, boxes: Tensor) -> None:
         """(T, 2, 3) lowest and highest nodes of the tiles' own parts, which fill space. Tiles must begin in order."""
         self.boxes = boxes
-        self._borders: list[Future[tuple[Tensor, Tensor]]] = [Future() for _ in boxes]
+        self._borders: list[Future[Border | None]] = [Future() for _ in boxes]
 
     @contextmanager
-    def shared(self, tile: int) -> Iterator[KeyedRows]:
-        """The samples that earlier tiles took on this one's border. On leaving, its own are left for later tiles."""
+    def shared(self, tile: int, octree: Octree) -> Iterator[tuple[Octree, KeyedRows]]:
+        """The tile's octree and samples, as far as earlier tiles settled them. On leaving, its own are left for later.
+
+        All tiles' octrees have the same top.
+        """
+        reach = BLOCK << octree.top
         known, (low, high), earlier = KeyedRows(COLUMNS), self.boxes[tile], self.boxes[:tile]
-        for other in where(((earlier[:, 0] <= high) & (earlier[:, 1] >= low)).all(1)).tolist():
-            nodes, samples = self._borders[other].result()
-            if len(nodes):
-                new = known.get(nodes)[1]
-                known.add(nodes[new], samples[new])
-        yield known
-        nodes = keys.distinct(torch.cat([run[self._on_border(tile, run)] for run, _ in known.runs] or [low[:0]]))
-        self._borders[tile].set_result((nodes, known.get(nodes)[0]))
+        blocks = dict(octree.blocks)
+        for other in where(((earlier[:, 0] <= high + reach) & (earlier[:, 1] >= low - reach)).all(1)).tolist():
+            if border := self._borders[other].result():
+                for level, own in blocks.items():
+                    free = own[~self._touches(other, *block_bounds(own, level))]
+                    blocks[level] = keys.distinct(torch.cat([free, border.blocks[level]]))
+                if len(new := known.get(border.nodes)[1]):
+                    known.add(border.nodes[new], border.samples[new])
+        yield Octree(blocks, octree.top), known
+
+        outer = {level: own[self._on_border(tile, *block_bounds(own, level))] for level, own in blocks.items()}
+        nodes = keys.distinct(torch.cat([run for run, _ in known.runs] or [low[:0]]))
+        lowest, levels = keys.unpack(nodes)
+        nodes = nodes[self._on_border(tile, lowest, lowest + (1 << levels)[:, None] - 1)]
+        self._borders[tile].set_result(Border(outer, nodes, known.get(nodes)[0]))
 
     def release(self, tile: int) -> None:
         """Let no tile wait for this one, which has failed or has found no surface."""
         if not self._borders[tile].done():
-            self._borders[tile].set_result((self.boxes.new_empty(0), torch.empty(0, COLUMNS)))
+            self._borders[tile].set_result(None)
 
-    def own_part(self, tile: int, surface: Surface) -> tuple[Surface, Tensor]:
-        """The faces in a tile's own cells, in host memory, and the rows of the vertices on its border."""
-        assert surface.edges is not None
-        cells = surface.at_corners(keys.unpack(surface.edges)[0].int()).amin(0)
-        low, high = self.boxes[tile].to(cells.device)
-        part = surface.select(((cells >= low) & (cells < high)).all(1))
-        assert part.edges is not None
-        border = where(self._on_border(tile, part.edges))
-        columns = part.vertices, part.faces, part.seen, part.edges[border]
-        return Surface(*(column.cpu() for column in columns)), border.cpu()
+    def own_part(self, tile: int, surface: Surface) -> Part:
+        """The faces in a tile's own cells, in host memory."""
+        assert surface.origins
+        cells = keys.unpack(surface.origins.cells)[0]
+        part = surface.select(self._touches(tile, cells + 1, cells))
+        assert part.origins
+        edges, sizes = keys.unpack(part.origins.edges)[0], part.origins.sizes[:, None]
+        border = where(~self._touches(tile, edges + sizes + 1, edges - 1))
+        own = Surface(part.vertices.cpu(), part.faces.cpu(), part.seen.cpu())
+        return Part(own, border.cpu(), part.origins.edges[border].cpu())
 
-    def _on_border(self, tile: int, nodes: Tensor) -> Tensor:
-        coords, (low, high) = keys.unpack(nodes)[0], self.boxes[tile].to(nodes.device)
-        return ((coords == low) | (coords == high)).any(1) & ((coords >= low) & (coords <= high)).all(1)
+    def _touches(self, tile: int, lowest: Tensor, highest: Tensor) -> Tensor:
+        """(N,) whether boxes with (N, 3) lowest and highest voxels hold any voxel of the tile's cells."""
+        low, high = self.boxes[tile].to(lowest.device)
+        return ((highest >= low) & (lowest <= high)).all(1)
+
+    def _on_border(self, tile: int, lowest: Tensor, highest: Tensor) -> Tensor:
+        return self._touches(tile, lowest, highest) & ~self._touches(tile, highest + 1, lowest - 1)
 
 
 class Weld:
@@ -71,17 +100,17 @@ class Weld:
     @property
     def surface(self) -> Surface:
         """A view, which must not be used after the next addition."""
-        return Surface(*map(torch.from_numpy, self._columns))
+        vertices, faces, seen = map(torch.from_numpy, self._columns)
+        return Surface(vertices, faces, seen)
 
-    def add(self, part: Surface, border: Tensor) -> None:
+    def add(self, part: Surface, border: Tensor, edges: Tensor) -> None:
         """What `Seams.own_part` gives."""
-        assert part.edges is not None
-        earlier, unmet = self._numbers.get(part.edges)
+        earlier, unmet = self._numbers.get(edges)
         is_new = torch.ones_like(part.seen, dtype=torch.bool).index_fill_(0, border, False)
         is_new[border[unmet]] = True
         numbers = len(self._columns[0]) - 1 + is_new.cumsum(0)
         numbers[border] = numbers[border].where(is_new[border], earlier[:, 0])
-        self._numbers.add(part.edges[unmet], numbers[border[unmet], None])
+        self._numbers.add(edges[unmet], numbers[border[unmet], None])
         faces = numbers.index_select(0, part.faces.flatten()).view(-1, 3)
         self.extend(Surface(part.vertices[is_new], faces, part.seen[is_new]))
 

@@ -11,19 +11,29 @@ from .lattice import where
 
 
 @dataclass(frozen=True)
+class Origins:
+    """Where in the lattice a surface came from."""
+
+    edges: Tensor  # (V,) the name of each vertex's edge, by which tiles are welded
+    sizes: Tensor  # (V,) of the smaller leaf at that edge
+    cells: Tensor  # (F,)
+
+
+@dataclass(frozen=True)
 class Surface:
     vertices: Tensor  # (V, 3) in voxel units
     faces: Tensor  # (F, 3), anticlockwise from the air
     seen: Tensor  # (V,) logits
-    edges: Tensor | None = None  # (V,) names of the lattice's edges that the vertices came from, for welding tiles
+    origins: Origins | None = None
 
     def select(self, keep: Tensor) -> "Surface":
         """The faces in an (F,) mask, and the vertices that they use."""
-        corners = self.faces.index_select(0, where(keep)).flatten()
+        kept = where(keep)
+        corners = self.faces.index_select(0, kept).flatten()
         used = torch.zeros_like(self.seen, dtype=torch.bool).scatter_(0, corners, True)
         faces, rows = (used.cumsum(0) - 1).index_select(0, corners).view(-1, 3), where(used)
-        edges = None if self.edges is None else self.edges.index_select(0, rows)
-        return Surface(self.vertices.index_select(0, rows), faces, self.seen.index_select(0, rows), edges)
+        origins = self.origins and Origins(self.origins.edges[rows], self.origins.sizes[rows], self.origins.cells[kept])
+        return Surface(self.vertices.index_select(0, rows), faces, self.seen.index_select(0, rows), origins)
 
     def at_corners(self, values: Tensor) -> Tensor:
         """(3, F, ...) of (V, ...) values."""

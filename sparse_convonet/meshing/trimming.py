@@ -5,25 +5,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..sparse import add_rows_, keys, sum_by
+from ..sparse import add_rows_
 from .lattice import where
 from .surface import Surface
 
 SURE, BLURS = 5.0, 8  # logits beyond which more certainty does not count, and rounds of smoothing them
-CELL, FADE = 4, 3.0  # voxels in which points are counted, and logits lost as they thin out by a factor of e
-
-
-def faded(surface: Surface, points: Tensor, thinnest: float) -> Surface:
-    """Less surely seen where it has fewer than `thinnest` of the (N, 3) points for each vertex, over a few cells."""
-    own, theirs = (keys.pack((xyz / CELL).floor().long()) for xyz in (surface.vertices, points))
-    cells = keys.distinct(own)
-    rows, (here, there) = keys.find(cells, own), keys.adjacent(cells)
-    tallies = [sum_by(at, torch.ones_like(at), len(cells)) for at in (rows, keys.find(cells, theirs))]
-    counts = torch.stack(tallies, dim=1).float()
-    for _ in range(2):
-        counts = sum_by(here, counts[there], len(cells))
-    shortfall = (thinnest * counts[:, 0] / counts[:, 1]).log().clamp(0, 3)
-    return replace(surface, seen=surface.seen - FADE * shortfall[rows])
 
 
 def trimmed(surface: Surface, level: float) -> Surface:

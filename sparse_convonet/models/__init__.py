@@ -1,7 +1,7 @@
 """Points to an occupancy field: the sparse model, the paper's dense ones and its baselines, behind one interface."""
 
 from .baselines import ONet, PointConv
-from .batch import Batch, DenseBatch
+from .batch import Batch, Crop, DenseBatch
 from .checkpoint import Checkpoint, load_model
 from .dense import ConvONet, CubeModel, SlidingWindows
 from .field import Field
@@ -14,6 +14,7 @@ __all__ = [
     "Batch",
     "Checkpoint",
     "ConvONet",
+    "Crop",
     "CubeModel",
     "DenseBatch",
     "Field",

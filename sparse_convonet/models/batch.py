@@ -1,7 +1,8 @@
 """What a model learns from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -9,45 +10,65 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ..sparse import Points
 
+PROBE = 0.25  # voxels to either side of the true surface, between which the field's own surface is located
+
+
+class _Columns:
+    """A dataclass of tensors, points and tuples of its like, for one scene or a batch of them."""
+
+    @classmethod
+    def join(cls, scenes: Sequence[Self]) -> Self:
+        """One batch from batches of one scene each."""
+        return cls(*map(_joined, zip(*(vars(scene).values() for scene in scenes), strict=True)))
+
+    def to(self, device: torch.device, non_blocking: bool = True) -> Self:
+        def moved(column: Any) -> Any:
+            return (
+                tuple(map(moved, column)) if isinstance(column, tuple) else column.to(device, non_blocking=non_blocking)
+            )
+
+        return type(self)(*map(moved, vars(self).values()))
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], tuple):
+        return tuple(map(type(parts[0][0]).join, zip(*parts, strict=True)))
+    return Points.of(*(part.xyz for part in parts)) if isinstance(parts[0], Points) else torch.cat(list(parts))
+
 
 @dataclass(frozen=True)
-class Batch:
-    """Scans in voxel units. The compass sees a whole scan; the rest of the model, only the part in focus."""
+class Crop(_Columns):
+    """What one pass of the sparse model reads and should answer, in its own voxels."""
 
     points: Points  # (N,)
     directions: Tensor  # (N, 3) unit vectors into the air that the scan comes with, else zeros
-    normals: Tensor  # (N, 3) the true normals
-    focus: Tensor  # (N,) bool
-    surface: Points  # (S,) noise-free samples of the visible surface in focus
+    surface: Points  # (S,) noise-free samples of the visible surface
     queries: Points  # (M,)
-    labels: Tensor  # (M, 2) from 0 to 1: occupied, and on a surface that the scanner saw
-
-    @staticmethod
-    def join(scenes: Sequence["Batch"]) -> "Batch":
-        """One batch from batches of one scene each."""
-        columns = ([getattr(scene, field.name) for scene in scenes] for field in fields(Batch))
-        joined: list = [Points.of(*(p.xyz for p in c)) if isinstance(c[0], Points) else torch.cat(c) for c in columns]
-        return Batch(*joined)
-
-    def to(self, device: torch.device) -> "Batch":
-        return Batch(*(getattr(self, field.name).to(device, non_blocking=True) for field in fields(self)))
+    facing: Tensor  # (M, 3) unit vectors, or zeros where the label holds for any
+    labels: Tensor  # (M, 2) from 0 to 1: occupied, and on a surface that faces that way and that the scanner saw
+    probes: Points  # (P,) some of the surface, at which the field's error is measured
+    probe_normals: Tensor  # (P, 3)
+    exact: Tensor  # (P,) 1, or 0 on parts so thin that the labels thicken them
 
 
 @dataclass(frozen=True)
-class DenseBatch:
+class Batch(_Columns):
+    """Whole scans for the compass, and crops of them from coarse to fine, each with voxels half as large."""
+
+    points: Points  # (N,) in units of the scan's typical voxel
+    normals: Tensor  # (N, 3) the true normals
+    zoom: Tensor  # (B,) the first crop's voxel in those units
+    crops: tuple[Crop, ...]
+
+
+@dataclass(frozen=True)
+class DenseBatch(_Columns):
     """Scenes of equal size, in the model's frame."""
 
     inputs: Tensor  # (B, N, 3) points or (B, R, R, R) voxels
     queries: Tensor  # (B, M, 3)
     labels: Tensor  # (B, M) occupied
     centres: Tensor  # (B, 3) of the crops that hold the queries, for a model that trains on crops
-
-    @staticmethod
-    def join(scenes: Sequence["DenseBatch"]) -> "DenseBatch":
-        return DenseBatch(*map(torch.cat, zip(*(vars(scene).values() for scene in scenes), strict=True)))
-
-    def to(self, device: torch.device) -> "DenseBatch":
-        return DenseBatch(*(column.to(device, non_blocking=True) for column in vars(self).values()))
 
     def losses(self, logits: Tensor) -> dict[str, Tensor]:
         return {"occupancy": binary_cross_entropy_with_logits(logits.float(), self.labels)}

@@ -16,8 +16,10 @@ from ..errors import InputError
 from ..settings import Settings
 from ..sparse import EngineName, choose_device
 from .model import AnyConfig, Model, build_model
+from .sparse import SparseConfig
+from .sparse.migration import FORMAT_1_LACKS, with_more_logits, with_new_layers
 
-VERSION = 1
+VERSION = 2
 HEADER = "sparse_convonet"  # the metadata key of a JSON object
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
 
@@ -64,8 +66,12 @@ class Checkpoint:
                 for key in file.keys():  # noqa: SIM118
                     group, _, name = key.partition("/")
                     groups[group][name] = file.get_tensor(key).clone()  # or it would stay mapped to the file
-            config = _Described.parse({"model": header["model"]}, path).model
-            return cls(config, groups["weights"], header["run"], groups["optimizer"])
+            added = FORMAT_1_LACKS if header["version"] == 1 and header["model"]["kind"].startswith("sparse") else {}
+            config = _Described.parse({"model": header["model"] | added}, path).model
+            weights, optimizer = groups.values()
+            if added and isinstance(config, SparseConfig):
+                weights, optimizer = with_new_layers(config, weights), with_more_logits(optimizer)
+            return cls(config, weights, header["run"], optimizer)
         except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
             hint = ": `import-convonet` converts the reference's" if path.suffix in (".pt", ".pth") else ""
             raise InputError(f"{path} is damaged, or is not a sparse-convonet checkpoint{hint}") from None

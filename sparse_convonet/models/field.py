@@ -1,7 +1,7 @@
 """What every model makes of a scan."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import overload
 
 import numpy as np
@@ -10,23 +10,41 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
-from ..sparse import Grid
+from ..sparse import Grid, Octree, dot
 
 CHUNK, LARGE_CHUNK = 1 << 15, 1 << 19  # queries at a time: few stay in cache; many suit a GPU or a fused kernel
 STEEPNESS = 8.0  # logits a voxel, with which a solid ends at the bounds
 
 
+def seen_facing(logits: Tensor, normals: Tensor | None = None) -> Tensor:
+    """(M,) logits that surface with (M, 3) normals was seen, from a field's (M, 5); without them, at the best one."""
+    if logits.shape[1] == 2:
+        return logits[:, 1]
+    way = logits[:, 2:]
+    return logits[:, 1] + (dot(way, way).sqrt() if normals is None else dot(way, normals))
+
+
 @dataclass(frozen=True)
 class Field:
-    """A continuous occupancy field."""
+    """A continuous occupancy field.
+
+    Its logits are: occupied; seen by the scanner; and a vector whose product with a surface's normal adds to the
+    second, since the back of a thin part lies where its front was seen. A field may leave that vector out.
+    """
 
     grid: Grid
     points: Tensor  # (N, 3) in voxel units: the scan, near which the surface lies
-    decode: Callable[[Tensor], Tensor]  # (M, 3) in voxel units to (M, 2) logits: occupied, and seen by the scanner
+    decode: Callable[[Tensor], Tensor]  # (M, 3) in voxel units to (M, 5) logits
     bounds: Tensor | None = None  # (2, 3) in voxel units: if given, the surface is closed and lies anywhere in them
     level: float = 0  # the logit at which that closed surface lies
-    thinnest: float = 0  # points a square voxel: surface that was scanned more thinly is a guess
+    octree: Octree = field(default_factory=Octree)  # how finely it is resolved in each place
+    typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
     chunk: int = CHUNK  # on a CPU
+
+    @property
+    def typical_size(self) -> float:
+        """That voxel in the scan's units."""
+        return self.typical * self.grid.voxel_size
 
     def logits(self, xyz: Tensor) -> Tensor:
         """`decode` for any number of queries."""
@@ -34,7 +52,7 @@ class Field:
 
     def solidity(self, xyz: Tensor) -> Tensor:
         """`logits`, shifted to be zero on the surface and negative beyond the bounds."""
-        occupied, seen = self.logits(xyz).T
+        occupied, seen = self.logits(xyz)[:, :2].T
         occupied = occupied - self.level
         if self.bounds is not None:
             occupied = occupied.minimum(STEEPNESS * (xyz - self.bounds[0]).minimum(self.bounds[1] - xyz).amin(1))

@@ -11,11 +11,10 @@ from torch import Tensor
 from ..errors import InputError
 from ..io import ScanLike, Up, as_rows, to_cloud
 from ..sparse import Grid, dot, keys
-from ..survey import by_parts, find_axes, repairs, sides, tidy
+from ..survey import FINER, by_parts, find_axes, repairs, sides, tidy
 
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
 SAMPLE = 100_000
-THINNEST = 0.08  # points a square voxel, at which a scan from one place has faded into separate rings
 
 
 @dataclass(frozen=True)
@@ -23,40 +22,54 @@ class PreparedScan:
     grid: Grid
     points: Tensor  # (N, 3) distinct, in voxel units and in random order; any that were added come last
     directions: Tensor  # (N, 3) unit vectors into the air, or zeros
-    thinnest: float = 0  # see Field
+    typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
 
     @property
     def knows_sides(self) -> bool:
         return all(dot(part, part).all() for part in self.directions.split(1 << 16))
+
+    def to(self, device: torch.device) -> "PreparedScan":
+        return PreparedScan(self.grid.to(device), self.points.to(device), self.directions.to(device), self.typical)
 
     def __getitem__(self, rows: Tensor) -> "PreparedScan":
         return replace(self, points=self.points.index_select(0, rows), directions=self.directions.index_select(0, rows))
 
 
 def prepare(
-    scan: ScanLike, directions: ArrayLike | None = None, voxel_size: float | None = None, up: Up | None = None
+    scan: ScanLike,
+    directions: ArrayLike | None = None,
+    voxel_size: float | None = None,
+    up: Up | None = None,
+    finer: int = FINER,
 ) -> PreparedScan:
     """Drop NaN rows, duplicates and far strays, and lay a grid. The order of the rows makes no difference."""
     cloud = to_cloud(scan)
     hints = cloud.normals if directions is None else as_rows(directions, "directions", np.float32)
     if hints is not None and len(hints) != len(cloud):
         raise InputError(f"there are {len(hints):,} directions for {len(cloud):,} points")
-    found = tidy(cloud.points, voxel_size)
-    axes = find_axes(found.survey, up)
-    origin = found.middle + 0.3 * found.voxel_size * axes.sum(1)  # a wall through the middle is off the voxels' borders
+    found = tidy(cloud.points, voxel_size, finer)
+    axes = find_axes(found.survey, up or cloud.up)
+    origin = found.middle + 0.3 * found.typical * found.voxel_size * axes.sum(
+        1
+    )  # a wall through the middle is off the voxels' borders
     grid = Grid(torch.from_numpy(origin), found.voxel_size, torch.from_numpy(axes))
     local, rows = _within_reach(grid, found.xyz, found.rows)
 
     if hints is not None and sides.tell_sides(found.xyz, hints, rows):
         to_air = _units(lambda part: hints[part] @ axes, rows)
+    elif cloud.sensors is not None:
+        sensors = np.broadcast_to(cloud.sensors, cloud.points.shape)
+        to_air = _units(lambda part: (sensors[part] - found.xyz[part]) @ axes, rows)
     elif found.sensor is not None:
         eye = grid.to_voxels(torch.from_numpy(found.sensor[None])).numpy()
-        local = np.concatenate([local, eye + repairs.under_the_tripod(local[:SAMPLE] - eye)], dtype=np.float32)
+        local = np.concatenate(
+            [local, eye + found.typical * repairs.under_the_tripod((local[:SAMPLE] - eye) / found.typical)],
+            dtype=np.float32,
+        )
         to_air = _units(lambda part: eye - part, local)
     else:
         to_air = torch.zeros(3).expand(local.shape)
-    thinnest = 0 if found.sensor is None else THINNEST * min(found.voxel_size / found.survey.voxel_size, 1) ** 2
-    return PreparedScan(grid, torch.from_numpy(local), to_air, thinnest)
+    return PreparedScan(grid, torch.from_numpy(local), to_air, found.typical)
 
 
 def _within_reach(grid: Grid, xyz: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

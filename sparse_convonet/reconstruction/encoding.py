@@ -26,7 +26,7 @@ def encode_scan(
             raise InputError("this model has a resolution of its own, so it takes no voxel size")
         return encode_in_frame(cloud, model, up or cloud.up, max_memory)
 
-    ready = prepare(cloud, voxel_size=voxel_size, up=up)
-    workload = Workload.of(ready.points.numpy(), extra=costs.extra_bytes(cloud))
+    ready = prepare(cloud, voxel_size=voxel_size, up=up, finer=model.config.finer)
+    workload = Workload.of(ready.points.numpy(), voxel_size=ready.typical, extra=costs.extra_bytes(cloud))
     plan = workload.plan(max_memory, torch.get_num_threads() if model.device.type == "cpu" else 1, watertight)
     return model.encode_prepared(ready) if plan.tile_bytes is None else SplitField.of(model, ready, workload, plan)

@@ -23,7 +23,7 @@ def encode_in_frame(cloud: Cloud, model: Model, up: Up | None, max_memory: int |
     """The field, in the cloud's own coordinates, of a model that expects a frame."""
     if model.input == "voxels":
         return _encode_voxels(cloud, model, up or "y")
-    tidy = prepare(cloud.points)
+    tidy = prepare(cloud.points, finer=0)
     xyz = tidy.grid.to_world(tidy.points).numpy()
     xyz = xyz[bulk(xyz)]
     placement = place(xyz, model.frame, up)

@@ -43,7 +43,7 @@ def occupancy_grid(field: Field, mesh: Trimesh, spacing: float | None = None, he
     The spacing is the voxel size unless it is given, or the box is too large for that.
     """
     vertices = mesh.vertices[bulk(mesh.vertices)]
-    box = np.array([vertices.min(0), vertices.max(0)]) + MARGIN * field.grid.voxel_size * np.array([[-1], [1]])
+    box = np.array([vertices.min(0), vertices.max(0)]) + MARGIN * field.typical_size * np.array([[-1], [1]])
     if height is not None:
         up = upright(up_of(mesh))[2]
         floor, top = np.quantile(vertices @ up, [0.01, 1])
@@ -53,7 +53,7 @@ def occupancy_grid(field: Field, mesh: Trimesh, spacing: float | None = None, he
     sides = box[1] - box[0]
     least = (sides[sides > 0].prod() / (USUAL if spacing is None else MOST)) ** (1 / np.count_nonzero(sides))
     if spacing is None:
-        spacing = max(field.grid.voxel_size, float(least))
+        spacing = max(field.typical_size, float(least))
     elif not least <= spacing < np.inf:
         raise InputError(f"a spacing of {spacing:g} does not suit this scan: use {least:.2g} or more")
 

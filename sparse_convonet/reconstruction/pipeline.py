@@ -71,7 +71,7 @@ def mesh_field(
     mesh = Trimesh(field.grid.to_world(surface.vertices).cpu().numpy(), surface.faces.cpu().numpy(), process=False)
     mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": up or cloud.up}
     if cloud.colours is not None:
-        colours = nearest_values(cloud.points, cloud.colours, mesh.vertices, COLOUR_REACH * field.grid.voxel_size)
+        colours = nearest_values(cloud.points, cloud.colours, mesh.vertices, COLOUR_REACH * field.typical_size)
         mesh.visual = ColorVisuals(mesh, vertex_colors=colours)
     if confidence:
         mesh.vertex_attributes["confidence"] = surface.seen.sigmoid().cpu().numpy()

@@ -13,11 +13,13 @@ from torch import Tensor
 
 from ..meshing import Finish, Seams, Surface, Weld
 from ..models import Field, PreparedScan, SparseConvONet
+from ..models.sparse.cascade import Part, first_level
 from ..sparse import keys, side_by_side
 from ..survey import Plan, Workload, costs
-from .tiling import Tile, tiles
+from .tiling import Tile, outline, tiles
 
 MARGIN, COMPASS_MARGIN = 16, 96  # voxels of its surroundings that a tile sees. The side of a wall takes a room to tell
+CONTEXT = 12  # voxels of the first pass, to which a tile sees the scan's outline
 log = logging.getLogger(__name__)
 
 
@@ -29,12 +31,14 @@ class SplitField(Field):
     def of(cls, model: SparseConvONet, scan: PreparedScan, workload: Workload, plan: Plan) -> Self:
         cut = partial(Tiling.of, model, scan, workload, plan)
         shared = cache(cut)
-        return cls(scan.grid, scan.points, lambda xyz: shared().logits(xyz), chunk=1 << 62, cut=cut)
+        return cls(
+            scan.grid, scan.points, lambda xyz: shared().logits(xyz), typical=scan.typical, chunk=1 << 62, cut=cut
+        )
 
     def surface(self, finish: Finish) -> Surface:
         weld = self.cut().weld(finish)
         _return_freed_memory()
-        weld.extend(finish.lids(weld.surface))
+        weld.extend(finish.lids(weld.surface, self.typical))
         _return_freed_memory()
         return weld.surface
 
@@ -46,21 +50,31 @@ class Tiling:
     guesses: Tensor  # (N, 3) the compass's, for the whole scan
     tiles: list[Tile]
     workers: int
+    outline: Tensor  # rows of a few points from everywhere, by which coarse passes see beyond a tile's margin
+    top: int  # the level of every tile's first pass
 
     @classmethod
     def of(cls, model: SparseConvONet, scan: PreparedScan, workload: Workload, plan: Plan) -> Self:
         assert plan.tile_bytes is not None
         guesses = _guess_sides(model, scan, workload, plan.tile_bytes * plan.workers)
-        parts = tiles(scan.points, workload, costs.PASS_PER_POINT, costs.PASS_PER_BLOCK, plan.tile_bytes, MARGIN)
+        parts = tiles(
+            scan.points, workload, costs.PASS_PER_POINT, costs.PASS_PER_BLOCK, plan.tile_bytes, MARGIN, scan.typical
+        )
+        few = outline(scan.points, costs.BLOCK * scan.typical)
+        blocks = keys.distinct(keys.pack((scan.points.index_select(0, few) / costs.BLOCK).floor().long()))
         _return_freed_memory()
-        return cls(model, scan, guesses, parts, plan.workers)
+        return cls(model, scan, guesses, parts, plan.workers, few, first_level(model.config, blocks, scan.typical))
 
     def field(self, tile: Tile) -> Field:
-        return self.model.encode_prepared(self.scan[tile.rows], self.guesses.index_select(0, tile.rows).float())
+        far = self.scan.points.index_select(0, self.outline)
+        context = tile.owns(far, CONTEXT << self.top) & ~tile.owns(far, MARGIN * self.scan.typical)
+        rows = torch.cat([tile.rows, self.outline[context]])
+        guesses = self.guesses.index_select(0, rows).float()
+        return self.model.encode_prepared(self.scan[rows], guesses, Part(tile.box, self.top))
 
     def logits(self, xyz: Tensor) -> Tensor:
-        """(M, 2) for (M, 3) queries, each from the tile that owns it."""
-        out, bounded = xyz.new_empty(len(xyz), 2), xyz.detach().clamp(-keys.VOID, keys.VOID)
+        """(M, 5) for (M, 3) queries, each from the tile that owns it."""
+        out, bounded = xyz.new_empty(len(xyz), 5), xyz.detach().clamp(-keys.VOID, keys.VOID)
         for tile in self.tiles:
             if (own := tile.owns(bounded)).any():
                 out[own] = self.field(tile).logits(xyz[own].to(self.model.device)).cpu()
@@ -69,10 +83,11 @@ class Tiling:
     def weld(self, finish: Finish) -> Weld:
         seams = Seams(torch.stack([tile.box for tile in self.tiles]))
 
-        def own_part(number: int) -> tuple[Surface, Tensor]:
+        def own_part(number: int) -> tuple[Surface, Tensor, Tensor]:
             log.info(f"meshing tile {number + 1} of {len(self.tiles)}")
             try:
-                return seams.own_part(number, finish.open(self.field(self.tiles[number]), seams.shared(number)))
+                field = self.field(self.tiles[number])
+                return seams.own_part(number, finish.open(field, seams.shared(number, field.octree)))
             finally:
                 seams.release(number)
 
@@ -95,8 +110,10 @@ def _guess_sides(model: SparseConvONet, scan: PreparedScan, workload: Workload, 
     if scan.knows_sides:
         return torch.zeros(3).expand(scan.points.shape)
     guesses = torch.zeros_like(scan.points, dtype=torch.float16)
-    for tile in tiles(scan.points, workload, costs.COMPASS_PER_POINT, costs.COMPASS_PER_BLOCK, budget, COMPASS_MARGIN):
+    for tile in tiles(
+        scan.points, workload, costs.COMPASS_PER_POINT, costs.COMPASS_PER_BLOCK, budget, COMPASS_MARGIN, scan.typical
+    ):
         points = scan.points.index_select(0, tile.rows)
         own = tile.owns(points)
-        guesses[tile.rows[own]] = model.guess_sides(points).cpu().half()[own]
+        guesses[tile.rows[own]] = model.guess_sides(points / scan.typical).cpu().half()[own]
     return guesses

@@ -5,6 +5,7 @@ from .engine import Engine, EngineName, load_engine
 from .grid import Grid, Points, dot
 from .groups import add_rows_, components, sum_by
 from .layers import Conv, Residual
+from .octree import Octree
 from .reference import SLOPE
 from .tensor import SparseTensor, average
 from .threads import side_by_side
@@ -16,6 +17,7 @@ __all__ = [
     "Engine",
     "EngineName",
     "Grid",
+    "Octree",
     "Points",
     "Residual",
     "SparseTensor",

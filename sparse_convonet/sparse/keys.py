@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -37,9 +38,10 @@ def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
     return (fields & (2 * BIAS - 1)) - BIAS, keys >> 3 * BITS
 
 
-def halved(keys: Tensor) -> Tensor:
-    """The keys of the coordinates divided by two, rounded down."""
-    return (keys & ~PLACE) + ((keys & PLACE - sum(STEPS)) >> 1) + BIAS // 2 * sum(STEPS)
+def halved(keys: Tensor, times: int = 1) -> Tensor:
+    """The keys of the coordinates divided by two so many times, rounded down."""
+    kept = PLACE - ((1 << times) - 1) * sum(STEPS)
+    return (keys & ~PLACE) + ((keys & kept) >> times) + (BIAS - (BIAS >> times)) * sum(STEPS)
 
 
 def doubled(keys: Tensor) -> Tensor:
@@ -57,6 +59,39 @@ def distinct(keys: Tensor) -> Tensor:
     keys = keys.flatten()
     ordered = torch.from_numpy(np.sort(keys.numpy())) if keys.is_cpu else keys.sort().values  # numpy's sort is SIMD
     return ordered.unique_consecutive()
+
+
+def grouped(keys: Tensor) -> tuple[Tensor, Tensor]:
+    """The sorted distinct values among (N,) keys, and the (N,) row of each key among them."""
+    if not keys.is_cpu:
+        return keys.unique(return_inverse=True)
+    values = distinct(keys)
+    return values, torch.from_numpy(_look_up(values.numpy(), keys.contiguous().numpy()))
+
+
+@kernel()
+def _look_up(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """`find` for keys that are all present and in no order, through a hash table."""
+    size = 2
+    while size < 2 * len(keys):
+        size *= 2
+    table, rows = np.full((size, 2), -1), np.empty(len(wanted), np.int64)
+    for row in range(len(keys)):
+        free = slot(table, keys[row])
+        table[free, 0], table[free, 1] = keys[row], row
+    for index in range(len(wanted)):
+        rows[index] = table[slot(table, wanted[index]), 1]
+    return rows
+
+
+@numba.njit(forceinline=True)
+def slot(table: np.ndarray, key: int) -> int:
+    """Where `key` is or would go in a (2**k, 2) hash table of keys and values. A free slot holds -1."""
+    mask = len(table) - 1
+    place = (key ^ key >> 27) * 0x2545F4914F6CDD1D >> 36 & mask
+    while table[place, 0] != key and table[place, 0] != -1:
+        place = (place + 1) & mask
+    return place
 
 
 def sort(keys: Tensor) -> tuple[Tensor, Tensor]:

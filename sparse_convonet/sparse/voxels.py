@@ -10,7 +10,7 @@ from torch import Tensor
 from ..errors import InputError
 from .engine import Engine
 from .grid import Cell, Points, sides
-from .keys import AROUND, CORNERS, MAX_BATCH, REACH, distinct, doubled, find, halved, pack, spread, unpack
+from .keys import AROUND, CORNERS, MAX_BATCH, REACH, distinct, doubled, find, grouped, halved, pack, spread, unpack
 
 T = TypeVar("T")
 
@@ -53,6 +53,10 @@ class Voxels:
         """The row of each key, or -1."""
         return find(self.keys, keys)
 
+    def rows_of(self, points: Points) -> Tensor:
+        """The row of the voxel that holds each point, or -1."""
+        return self.find(pack(points.in_cells(self.cell).floor().long(), points.batch))
+
     def parents(self) -> "Voxels":
         return self._with(self.parent_keys, 2)
 
@@ -74,5 +78,5 @@ def voxelize(points: Points, engine: Engine, cell: Cell = (1, 1, 1)) -> tuple[Vo
         raise InputError(f"points must be finite and lie within {REACH:,} voxels of the grid's origin")
     if len(points) and points.batch.max() >= MAX_BATCH:
         raise InputError(f"a batch holds at most {MAX_BATCH} scenes")
-    keys, rows = pack(scaled.floor().long(), points.batch).unique(return_inverse=True)
+    keys, rows = grouped(pack(scaled.floor().long(), points.batch))
     return Voxels(keys, cell, engine), rows

@@ -5,6 +5,17 @@ from .costs import Plan, Workload, check_fits, estimate
 from .memory import free_memory
 from .order import by_parts
 from .patches import Survey
-from .tidying import tidy
+from .tidying import FINER, tidy
 
-__all__ = ["Plan", "Survey", "Workload", "by_parts", "check_fits", "estimate", "find_axes", "free_memory", "tidy"]
+__all__ = [
+    "FINER",
+    "Plan",
+    "Survey",
+    "Workload",
+    "by_parts",
+    "check_fits",
+    "estimate",
+    "find_axes",
+    "free_memory",
+    "tidy",
+]

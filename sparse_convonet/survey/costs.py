@@ -81,7 +81,7 @@ def extra_bytes(cloud: Cloud) -> float:
 def estimate(cloud: Cloud, budget: float | None) -> dict[str, float]:
     """What reconstructing a cloud would take on this machine's cores, to two digits."""
     found, cores = tidy(cloud.points), psutil.cpu_count(logical=False) or 1
-    workload = Workload.of(found.xyz, found.middle, found.voxel_size, extra_bytes(cloud))
+    workload = Workload.of(found.xyz, found.middle, found.voxel_size * found.typical, extra_bytes(cloud))
     figures = {
         "voxel_size": found.voxel_size,
         "seconds": workload.seconds(cores),

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from .order import by_parts
 
-MAX_CLASHES = 0.04  # the share of neighbours whose directions may oppose each other, as they do across a thin board
+MAX_CLASHES = 0.025  # the share of neighbours whose directions may oppose each other without standing back to back
 SAMPLE, PROBES = 50_000, 3000
 
 
@@ -26,4 +26,6 @@ def _are_placeholders(points: np.ndarray, directions: np.ndarray) -> bool:
     if not np.ptp(directions, axis=0).any():
         return bool((points @ directions[0]).std() > 0.1 * points.std(0).max())
     nearest = KDTree(points, balanced_tree=False).query(points[:PROBES], [2])[1][:, 0]
-    return bool(np.mean((directions[:PROBES] * directions[nearest]).sum(1) < -0.8) > MAX_CLASHES)
+    own, theirs, apart = directions[:PROBES], directions[nearest], unit(points[:PROBES] - points[nearest])
+    across_a_wall = ((own - theirs) * apart).sum(1) > 0.1
+    return bool(np.mean(((own * theirs).sum(1) < -0.9) & ~across_a_wall) > MAX_CLASHES)

@@ -12,6 +12,8 @@ from .sensor import find_sensor
 
 SAMPLE = 100_000
 MIN_VOXELS_ACROSS = 4
+FINER = 2  # levels, by which the finest voxel lies below the typical one
+REACH = 30_000  # finest voxels: a scan that reaches farther gets none below its typical one
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,11 @@ class Tidied:
     survey: Survey
     sensor: np.ndarray | None  # (3,) for a scan from one place
     middle: np.ndarray  # (3,)
-    voxel_size: float
+    voxel_size: float  # the finest
+    typical: int  # so many of them make the voxel that suits most of the scan
 
 
-def tidy(xyz: np.ndarray, voxel_size: float | None = None) -> Tidied:
+def tidy(xyz: np.ndarray, voxel_size: float | None = None, finer: int = FINER) -> Tidied:
     """For (N, 3) points, which are left as they are. A `voxel_size` that is given is checked."""
     rows = distinct_shuffled(xyz)
     survey, sample = Survey.of(xyz, rows), xyz.take(rows[:SAMPLE], axis=0)
@@ -37,7 +40,15 @@ def tidy(xyz: np.ndarray, voxel_size: float | None = None) -> Tidied:
             survey = Survey.of(xyz, rows, thinning=1.5)
     few = sample[: SAMPLE // 5]
     middle = np.median(few, axis=0)
-    return Tidied(xyz, rows, survey, sensor, middle, _suitable(voxel_size, few - middle, survey))
+    typical = _suitable(None, few - middle, survey)
+    if voxel_size is None:
+        fits = np.quantile(abs(few - middle), 0.999) < REACH * typical / 2**finer
+        voxel_size = typical / 2 ** (finer * fits)
+    else:
+        voxel_size = _suitable(voxel_size, few - middle, survey)
+    return Tidied(
+        xyz, rows, survey, sensor, middle, voxel_size, 1 << int(np.clip(np.log2(typical / voxel_size), 0, finer))
+    )
 
 
 def _suitable(voxel_size: float | None, centred: np.ndarray, survey: Survey) -> float:
@@ -47,7 +58,7 @@ def _suitable(voxel_size: float | None, centred: np.ndarray, survey: Survey) -> 
     length, breadth, _ = np.linalg.svd(few - few.mean(0), compute_uv=False) / np.sqrt(len(few))
     if breadth <= max(1e-9 * length, min(1e-2 * length, survey.voxel_size)):
         raise InputError("the points lie on one line, so they have no surface")
-    least, most = survey.spacing / 4, np.ptp(core, axis=0).max() / MIN_VOXELS_ACROSS
+    least, most = survey.spacing / 8, np.ptp(core, axis=0).max() / MIN_VOXELS_ACROSS
     if voxel_size is None:
         return min(survey.voxel_size, most)
     if not least <= voxel_size <= most:

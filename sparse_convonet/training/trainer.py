@@ -22,7 +22,15 @@ from .run import BEST, LAST, Progress, claimed
 from .validation import validator
 
 COOL_DOWN = 0.7  # the last share of the budget, over which the learning rate falls to nothing
-FREE_KEYS = {"kind", "frame", "input", "threshold", "window", "crop"}  # of a model: fine-tuning may change them
+FREE_KEYS = {
+    "kind",
+    "frame",
+    "input",
+    "threshold",
+    "window",
+    "crop",
+    "passes",
+}  # of a model: fine-tuning may change them
 
 Report = Callable[[Progress], None]
 
@@ -123,7 +131,7 @@ class Trainer:
     def _save(self, name: str) -> None:
         run = {"config": self.config.model_dump(), "progress": asdict(self.progress)}
         tuned = {key: value for key, value in self.progress.validation.items() if key == "threshold"}
-        config, optimizer = self.config.model.model_copy(update=tuned), self.optimizer.state if name == LAST else {}
+        config, optimizer = self.model.config.model_copy(update=tuned), self.optimizer.state if name == LAST else {}
         Checkpoint(config, self.model.state_dict(), run, optimizer).write(self.folder / name)
 
 
@@ -134,8 +142,10 @@ def _first_checkpoint(config: Config) -> Checkpoint:
     if source := config.training.start_from:
         start = Checkpoint.read(SHIPPED if source == "shipped" else Path(source)).model(name=source)
         ours, theirs = config.model.model_dump(), start.config.model_dump()
-        differs = any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys() - FREE_KEYS)
-        if differs or weights.keys() != start.state_dict().keys():
+        shared = (key for key in ours.keys() & theirs.keys() - FREE_KEYS if None not in (ours[key], theirs[key]))
+        known = {name: weight for name, weight in start.state_dict().items() if name in weights}
+        fits = known and all(weight.shape == weights[name].shape for name, weight in known.items())
+        if not fits or any(ours[key] != theirs[key] for key in shared):
             raise InputError(f"{source} holds a model of another shape than the config's")
-        weights = start.state_dict()
+        weights |= known  # a part that only one of them has switched on is dropped, or starts afresh
     return Checkpoint(config.model, weights)

@@ -21,7 +21,7 @@ def validator(config: Config) -> Callable[[Model], dict[str, float]]:
     """Its results begin with `loss`, by which the best checkpoint is chosen."""
     count, data = config.training.validation_batches, config.data
     if data.source == "scans":
-        held_out = Stream(data.model_copy(update={"scans_in_memory": 1, "examples_per_scan": 4}), SEED)
+        held_out = Stream(data.model_copy(update={"scans_in_memory": 1, "examples_per_scan": 2}), config.model, SEED)
         return partial(_losses, held_out.batches(range(count)))
     stream = CubeStream(data, config.model, SEED, "val")
     if isinstance(config.model, CubeConfig) and not hasattr(config.model, "crop"):  # it takes whole scenes at once

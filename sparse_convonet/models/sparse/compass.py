@@ -1,37 +1,121 @@
-"""Which side of each surface is air. Bare points do not show it nearby, but a coarse look at the whole scan does."""
+"""Normal orientation: which side of each surface is air.
+
+The side itself is often ambiguous, and a guess at it hedges. Whether two neighbouring patches agree seldom is. So a
+coarse U-Net predicts both, agreement is solved over the whole scan, and the guesses only choose among what is left.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, leaky_relu, normalize
 
-from ...sparse import Engine, Points, SparseTensor, voxelize
-from .agreement import agreed
+from ...sparse import SLOPE, Engine, Points, Voxels, average, dot, keys
+from .planes import RESOLUTION, Planes
 from .pointnet import PointNet
+from .signs import consistent_signs
 from .unet import SparseUNet
 
-# The points that it reads, as in training. Only objects are denser there, so a denser room would turn inside out.
-SAMPLE, PER_CELL = 30_000, 12
+HIDDEN, INVARIANTS = 24, 8  # of the network that judges a link
+SCALES = (
+    4  # of links: between touching cells, and between those that stand for touching cells 2, 4 and 8 times as large
+)
+SYMMETRIC = [0, 3, 4, 3, 1, 5, 4, 5, 2]  # a 3 x 3 matrix from its six entries
+
+
+@dataclass(frozen=True)
+class Patches:
+    """What the compass makes of the C cells that hold points. A normal here is the mean over a cell's points."""
+
+    cells: Voxels
+    rows: Tensor  # (N,) each point's cell
+    normals: Tensor  # (C, 3) expected normals, which are short where the side is in doubt
+    moments: Tensor  # (C, 3, 3) their expected outer products, which need no side
+    axes: Tensor  # (C, 3) unit normals of either sign
+    lengths: Tensor  # (C,) of the normal, whatever its sign: near 0 for a board that was seen from both sides
+    links: Tensor  # (2, L) rows of cells
+    agreement: Tensor  # (L,) logits that both axes point into the air, or both away
+
+    def losses(self, point_normals: Tensor) -> Tensor:
+        """Against the (N, 3) true normals."""
+        truth = average(point_normals, self.rows, len(self.cells))
+        here, there = (2 * dot(truth, self.axes)).clamp(-1, 1)[self.links]
+        agreement = binary_cross_entropy_with_logits(self.agreement.float(), (1 + here * there) / 2, reduction="sum")
+        moments = (self.moments - truth[:, :, None] * truth[:, None]).square().mean()
+        return (self.normals - truth).square().mean() + 2 * moments + 0.7 * agreement / max(len(here), 1)
 
 
 class Compass(nn.Module):
-    def __init__(self, channels: Sequence[int], cell: int) -> None:
+    def __init__(self, channels: Sequence[int], cell: int, planes: Sequence[int] | None) -> None:
         super().__init__()
-        self.pointnet = PointNet(0, channels[0], cell)
+        self.pointnet = PointNet(0, channels[0], cell, most=12)
+        self.planes = Planes(channels[0], planes, channels[0], 2 * cell) if planes else None
         self.unet = SparseUNet(channels)
-        self.head = nn.Linear(channels[0], 3)
+        self.head, self.covariance = nn.Linear(channels[0], 3), nn.Linear(channels[0], 6)
+        self.cells, self.geometry = nn.Linear(channels[0], HIDDEN), nn.Linear(INVARIANTS, HIDDEN)
+        self.coefficients = nn.Linear(HIDDEN, 3)
 
-    def forward(self, points: Points, engine: Engine) -> Tensor:
-        """(N, 3) expected normals: they point into the air, and are short where the side is in doubt."""
-        guesses, rows = self._by_cell(points, engine)
-        return guesses.features.index_select(0, rows)
-
-    def agreed(self, points: Points, engine: Engine) -> Tensor:
-        """The same for a whole scan in random order, after each smooth stretch of surface has taken a vote."""
-        cells, rows = voxelize(points, engine, (self.pointnet.cell,) * 3)
-        sample = points[: max(SAMPLE, PER_CELL * len(cells))]
-        guesses, sample_rows = self._by_cell(sample, engine)
-        return guesses.with_features(agreed(guesses, sample.xyz, sample_rows)).on(cells).features.index_select(0, rows)
-
-    def _by_cell(self, points: Points, engine: Engine) -> tuple[SparseTensor, Tensor]:
+    def forward(self, points: Points, engine: Engine) -> Patches:
+        """For points around the origin, in units of their scan's typical voxel."""
+        points = self.centred(points)
         x, rows = self.pointnet(points, engine)
-        return x.with_features(self.head(self.unet(x)[0].features)), rows
+        if self.planes:
+            x = x.with_features(x.features + engine.interpolate(self.planes(x), x.voxels.centres))
+        features = self.unet(x)[0].features
+        normals, hidden = self.head(features).float(), engine.activate(features)
+        spread = self.covariance(hidden).float()[:, SYMMETRIC].view(-1, 3, 3) / 4
+        moments = spread + (normals[:, :, None] * normals[:, None]).detach()
+        axes, lengths = _principal(moments.detach())
+
+        centres, (links, scales) = average(points.xyz / self.pointnet.cell, rows, len(axes)), _links(x.voxels.keys)
+        terms, invariants = _geometry(centres, axes, lengths, dot(normals.detach(), axes), links)
+        here, there = (self.cells(hidden).index_select(0, ends) for ends in links)
+        coefficients = self.coefficients(leaky_relu(here + there + self.geometry(invariants), SLOPE))
+        agreement = 3 * dot(coefficients, terms) / (1 + scales) ** 2
+        return Patches(x.voxels, rows, normals, moments, axes, lengths, links, agreement)
+
+    def centred(self, points: Points) -> Points:
+        """Moved to the middle of one cube of planes."""
+        return Points(points.xyz + RESOLUTION * self.pointnet.cell, points.batch) if self.planes else points
+
+    def oriented(self, points: Points, engine: Engine) -> Tensor:
+        """(N, 3) normals that point into the air."""
+        patches = self(points, engine)
+        leaning = (dot(patches.normals, patches.axes) / patches.lengths.clamp(min=0.3)).clamp(-0.98, 0.98)
+        signs = consistent_signs(2 * leaning.atanh(), patches.links, patches.agreement)
+        return (patches.axes * (signs * patches.lengths)[:, None]).index_select(0, patches.rows)
+
+
+def _principal(moments: Tensor) -> tuple[Tensor, Tensor]:
+    """The (C, 3) first eigenvectors of (C, 3, 3) matrices, by squaring, and the roots of their eigenvalues."""
+    with torch.autocast(moments.device.type, enabled=False):
+        power = moments + 0.1 * torch.eye(3, device=moments.device)
+        for _ in range(5):
+            power = normalize((power[:, :, :, None] * power[:, None]).sum(2), dim=(1, 2))  # type: ignore[arg-type]
+        axes = normalize(power.take_along_dim(power.diagonal(0, 1, 2).argmax(1)[:, None, None], 1)[:, 0])
+        return axes, dot(axes, (moments * axes[:, None]).sum(2)).clamp(0, 1).sqrt()
+
+
+def _links(cells: Tensor) -> tuple[Tensor, Tensor]:
+    """(2, L) rows of sorted (C,) keys, and the (L,) scale of each link. The longer ones join sparse points."""
+    rows, links = torch.arange(len(cells), device=cells.device), []
+    for _ in range(SCALES):
+        here, there = pairs = keys.adjacent(cells)
+        links.append(rows[pairs[:, here < there]])
+        cells, parents = keys.grouped(keys.halved(cells))
+        rows = cells.scatter_reduce(0, parents, rows, "amin", include_self=False)
+    return torch.cat(links, dim=1), torch.cat([torch.full_like(part[0], n) for n, part in enumerate(links)])
+
+
+def _geometry(centres: Tensor, axes: Tensor, lengths: Tensor, leanings: Tensor, links: Tensor) -> tuple[Tensor, Tensor]:
+    """For each link, (L, 3) terms that change sign with either axis, and (L, INVARIANTS) numbers that do not."""
+    (a, b), (length_a, length_b), (lean_a, lean_b) = axes[links], lengths[links], leanings[links]
+    offsets = centres[links[0]] - centres[links[1]]
+    distances = dot(offsets, offsets).sqrt() + 0.05
+    rise_a, rise_b = dot(a, offsets) / distances, dot(b, offsets) / distances
+    parallel, rises, leans = dot(a, b), rise_a * rise_b, lean_a * lean_b
+    steps = (rise_a.abs() + rise_b.abs(), (rise_a.abs() - rise_b.abs()).abs())
+    invariants = parallel.abs(), *steps, parallel * rises, parallel * leans, leans.abs(), length_a * length_b
+    terms = torch.stack([parallel, rises, leans], dim=1)
+    return terms, torch.stack([*(3 * x - 1 for x in invariants), distances.log()], dim=1)

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from ...settings import Settings
+from ...survey import FINER
 from ..model import Width
 
 Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]  # a U-Net's channels, finest level first
@@ -16,8 +17,20 @@ class SparseConfig(Settings):
     volume: Widths | None = (32, 64, 64, 64, 64)  # None leaves the sparse volume out
     planes: Annotated[Widths, Field(max_length=5)] | None = (16, 32, 32)  # None leaves the planes out
     plane_pixel: int = Field(default=4, gt=0, le=64)  # a pixel's side, in voxels
+    passes: int = Field(default=8, gt=0, le=10)  # the most times that the network runs, at ever finer voxels
     compass: Widths = (32, 64, 64, 64, 64)
     compass_cell: int = Field(default=6, gt=0, le=64)  # the side of the compass's finest cells, in voxels
+    compass_planes: Annotated[Widths, Field(max_length=5)] | None = (16, 32, 32)
+
+    @property
+    def most_passes(self) -> int:
+        """A pass hands on to the next through its volume's two finest levels."""
+        return self.passes if len(self.volume or ()) > 1 else 1
+
+    @property
+    def finer(self) -> int:
+        """How many passes may run below a scan's typical voxel. Most of a few are needed above it."""
+        return min(FINER, self.most_passes // 4)
 
     @model_validator(mode="after")
     def _needs_features(self) -> Self:

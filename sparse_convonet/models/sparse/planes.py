@@ -40,7 +40,7 @@ class Planes(nn.Module):
             cell = tuple(self.pixel * RESOLUTION // count for count in shape)
             ordered, order = _pixel_keys(cubes, shape).sort()
             pixels = Voxels(ordered, cell, engine)
-            rows = pixels.find(keys.pack(centres.in_cells(cell).floor().long(), centres.batch))
+            rows = pixels.rows_of(centres)
             planes.append(pixels)
             orders.append(order)
             images.append(average(features, order[rows], len(pixels)))

@@ -18,15 +18,24 @@ class SparseUNet(nn.Module):
         self.downs = nn.ModuleList(Conv(fine, coarse, size=2) for fine, coarse in pairwise(channels))
         self.ups = nn.ModuleList(Conv(coarse, fine, size=2) for fine, coarse in pairwise(channels))
 
-    def forward(self, x: SparseTensor, grow: Grow | None = None) -> list[SparseTensor]:
-        """Every level's output, finest first. The way up retraces the way down, unless `grow` picks its voxels."""
+    def forward(
+        self, x: SparseTensor, grow: Grow | None = None, prior: SparseTensor | None = None
+    ) -> list[SparseTensor]:
+        """Every level's output, finest first. The way up retraces the way down, unless `grow` picks its voxels.
+
+        A `prior` is added to the second level, on both ways.
+        """
+
+        def informed(level: int, y: SparseTensor) -> SparseTensor:
+            return y.add_(prior) if prior is not None and level == 1 else y
+
         skips = [self.encoders[0](x)]
-        for down, encoder in zip(self.downs, self.encoders[1:], strict=True):
-            skips.append(encoder(down(skips[-1], skips[-1].voxels.parents())))
+        for level, (down, encoder) in enumerate(zip(self.downs, self.encoders[1:], strict=True), start=1):
+            skips.append(encoder(informed(level, down(skips[-1], skips[-1].voxels.parents()))))
 
         top = skips[-1]
         levels = [self.decoders[-1](top.on(top.voxels.dilated()) if grow else top)]
         for level, skip in reversed(list(enumerate(skips[:-1]))):
             voxels = grow(level, levels[0], skips[level + 1].voxels) if grow else skip.voxels
-            levels.insert(0, self.decoders[level](self.ups[level](levels[0], voxels).add_(skip)))
+            levels.insert(0, self.decoders[level](informed(level, self.ups[level](levels[0], voxels).add_(skip))))
         return levels

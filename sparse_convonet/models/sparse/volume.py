@@ -10,6 +10,7 @@ from ...sparse import Points, SparseTensor, Voxels, keys
 from .unet import SparseUNet
 
 KEEP_ABOVE = -1.0  # a logit: a missing voxel costs more than a spare one
+USUAL_LOG_ERROR = -2.5
 MAX_GROWTH = 24  # children for each parent with points. A band needs about ten; a half-trained model would fill space
 
 
@@ -36,15 +37,26 @@ class Growth:
         return total / max(self.logits.numel(), 1)
 
 
+@dataclass(frozen=True)
+class Features:
+    """What one pass makes of its points."""
+
+    volumes: list[SparseTensor]  # whose sum a query reads
+    levels: list[SparseTensor]  # the U-Net's outputs, finest first
+    growth: list[Growth]
+
+
 class Volume(nn.Module):
     def __init__(self, channels: Sequence[int], width: int) -> None:
         super().__init__()
         self.unet = SparseUNet(channels)
         self.keep = nn.ModuleList(nn.Linear(parent, 8) for parent in channels[1:])
         self.read = nn.ModuleList(nn.Linear(level, width, bias=False) for level in channels)
+        if len(channels) > 1:
+            self.prior, self.errors = nn.Linear(channels[0], channels[1]), nn.Linear(channels[1], 2)
 
-    def forward(self, x: SparseTensor, guide: Points | None = None) -> tuple[list[SparseTensor], list[Growth]]:
-        """What queries read at each level, and how the band grew. True surface points, if given, steer the band."""
+    def forward(self, x: SparseTensor, coarser: Features | None = None, guide: Points | None = None) -> Features:
+        """The finest voxels of a `coarser` pass are this one's second level. True surface points may steer the band."""
         history = []
 
         def grow(level: int, parent: SparseTensor, scanned: Voxels) -> Voxels:
@@ -53,5 +65,15 @@ class Volume(nn.Module):
             keep = growth.choice(MAX_GROWTH * len(scanned)) if guide is None else growth.truth(guide)
             return parent.voxels.children(keep)
 
-        levels = zip(self.read, self.unet(x, grow), strict=True)
-        return [level.with_features(read(level.features)) for read, level in levels], history
+        levels = self.unet(x, grow, _mapped(self.prior, coarser.levels[0]) if coarser else None)
+        volumes = [level.with_features(read(level.features)) for read, level in zip(self.read, levels, strict=True)]
+        return Features(volumes, levels, history)
+
+    def log_errors(self, features: Features) -> SparseTensor:
+        """For cells of two voxels, how far off the surface of this pass and of a finer one will be, in voxels."""
+        errors = _mapped(self.errors, features.levels[1])
+        return errors.with_features(errors.features + USUAL_LOG_ERROR)
+
+
+def _mapped(layer: nn.Linear, x: SparseTensor) -> SparseTensor:
+    return x.with_features(layer(x.voxels.engine.activate(x.features)))

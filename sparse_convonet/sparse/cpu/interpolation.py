@@ -14,7 +14,7 @@ from torch import Tensor
 from ..grid import Points
 from ..interpolation import Interpolation
 from ..jit import kernel
-from ..keys import BIAS, BITS, CORNERS, STEPS, VOID, distinct, spread
+from ..keys import BIAS, BITS, CORNERS, STEPS, VOID, distinct, slot, spread
 from ..voxels import Voxels
 from .gemm import as_array, multiply_add, widened
 
@@ -67,22 +67,12 @@ def _list_rows(table: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> None:
             for y in range(key >> BITS & BRICK - 1, SIDE, BRICK):
                 for z in range(key & BRICK - 1, SIDE, BRICK):
                     brick = key - x * STEPS[0] - y * STEPS[1] - z
-                    slot = _slot(table, brick)
-                    if table[slot, 0] < 0:
-                        table[slot, 0], table[slot, 1] = brick, used
+                    entry = table[slot(table, brick)]
+                    if entry[0] < 0:
+                        entry[0], entry[1] = brick, used
                         rows[used : used + SIDE**3] = -1
                         used += SIDE**3
-                    rows[table[slot, 1] + (x * SIDE + y) * SIDE + z] = row
-
-
-@numba.njit(forceinline=True)
-def _slot(table: np.ndarray, key: int) -> int:
-    """Where `key` is or would go."""
-    mask = len(table) - 1
-    slot = (key ^ key >> 27) * 0x2545F4914F6CDD1D >> 36 & mask
-    while table[slot, 0] != key and table[slot, 0] != -1:
-        slot = (slot + 1) & mask
-    return slot
+                    rows[entry[1] + (x * SIDE + y) * SIDE + z] = row
 
 
 @intrinsic
@@ -160,7 +150,7 @@ def transfer(
         _locate(keys, shares[axis], xyz[axis], cell[axis])
     for i in range(len(keys)):
         x, y, z = keys[i] >> 2 * BITS & BRICK - 1, keys[i] >> BITS & BRICK - 1, keys[i] & BRICK - 1
-        start = table[_slot(table, keys[i] & ~WITHIN), 1]
+        start = table[slot(table, keys[i] & ~WITHIN), 1]
         keys[i] = start + (x * SIDE + y) * SIDE + z if start >= 0 else -1
     for i in range(len(keys)):
         way = shares[0, i], shares[1, i], shares[2, i]

@@ -1,0 +1,100 @@
+"""What the sparse model minimises. Each pass is trained on the output of the model's own coarser pass."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, pad
+
+from ...sparse import Points, average, dot, keys, sum_by
+from ..batch import PROBE, Batch, Crop
+from ..field import seen_facing
+from .compass import Patches
+from .volume import Features
+
+if TYPE_CHECKING:
+    from .network import SparseConvONet
+
+WEIGHTS = {"occupancy": 1, "seen": 0.3, "band": 0.05, "offset": 0.03, "errors": 0.01, "compass": 0.5}
+PRECISE, LOST = 0.03, 0.5  # voxels: an error below which less is hardly better, and one above which more is no worse
+RIM = 0.2  # voxels of error that it is worth to be wrong about what was seen
+SHALLOW = 2.0  # logits a voxel: a field that climbs more slowly has hardly placed its surface
+
+
+def cascade_losses(model: SparseConvONet, batch: Batch, guided: bool) -> dict[str, Tensor]:
+    patches = model.compass(batch.points, model.engine)
+    terms: dict[str, Tensor] = defaultdict(lambda: batch.zoom.new_zeros(()), compass=patches.losses(batch.normals))
+    guesses, coarser = _guesses(patches, batch.normals), None
+    total = sum(len(crop.queries) for crop in batch.crops)
+    for depth, crop in enumerate(batch.crops):
+        points, share = crop.points, len(crop.queries) / total
+        in_scan = model.compass.centred(Points(points.xyz * batch.zoom[points.batch, None] / 2**depth, points.batch))
+        rows = patches.cells.rows_of(in_scan)
+        features = model(points, crop.directions, guesses[rows], coarser, crop.surface if guided else None)
+
+        logits = _answers(model, features, crop.queries, crop.facing)
+        occupancy, seen = binary_cross_entropy_with_logits(logits, crop.labels, reduction="none").mean(0)
+        shifts, slopes = _probe(model, features, crop.probes, crop.probe_normals)
+        terms["occupancy"] += share * occupancy
+        terms["seen"] += share * seen
+        terms["band"] += share * sum(level.loss(crop.surface) for level in features.growth)
+        offsets = (shifts / slopes.clamp(min=SHALLOW) + LOST * (1 - slopes / SHALLOW).clamp(0, 1)).clamp(max=2 * LOST)
+        terms["offset"] += share * _mean((offsets / PRECISE).log1p() * crop.exact)
+        if coarser:
+            errors = shifts.detach() / slopes.clamp(min=1e-6)
+            terms["errors"] += share * _forecast_loss(model, coarser, crop, errors, logits.detach())
+        coarser = features
+    return {name: WEIGHTS[name] * term for name, term in terms.items()}
+
+
+@torch.no_grad()
+def _guesses(patches: Patches, normals: Tensor) -> Tensor:
+    """(C + 1, 3) the compass's normals, then a zero. A wrong side would teach nothing but to hedge, so most are mended.
+
+    In a quarter of the scenes, the cells that the compass leans the wrong way on stay wrong, unless that is most.
+    """
+    truth, scenes = dot(average(normals, patches.rows, len(patches.cells)), patches.axes), patches.cells.centres.batch
+    leaning = dot(patches.normals, patches.axes)
+    right = average((leaning * truth > 0)[:, None].float(), scenes, keys.MAX_BATCH)[scenes, 0]
+    unmended = (right > 0.8) & (sum_by(scenes, torch.ones_like(scenes), keys.MAX_BATCH)[scenes] % 4 == 0)
+    return pad(patches.axes * (leaning.where(unmended, truth).sign() * patches.lengths)[:, None], (0, 0, 0, 1))
+
+
+def _answers(model: SparseConvONet, features: Features, queries: Points, facing: Tensor) -> Tensor:
+    """(M, 2) logits for a crop's labels."""
+    logits = model.decode(features, queries).float()
+    return torch.stack([logits[:, 0], seen_facing(logits, facing)], dim=1)
+
+
+def _probe(model: SparseConvONet, features: Features, probes: Points, normals: Tensor) -> tuple[Tensor, Tensor]:
+    """(P,) each: the size of the logit on the true surface, and its slope inwards. Their ratio is the field's error."""
+    both = Points(torch.cat([probes.xyz + way * PROBE * normals for way in (1, -1)]), probes.batch.repeat(2))
+    ahead, behind = model.decode(features, both)[:, 0].float().view(2, -1)
+    return (ahead + behind).abs() / 2, (behind - ahead).detach() / (2 * PROBE)
+
+
+def _forecast_loss(model: SparseConvONet, coarser: Features, crop: Crop, errors: Tensor, logits: Tensor) -> Tensor:
+    """How well a pass foresaw its own errors on a finer pass's crop, and that one's, by the gamma deviance.
+
+    The finer pass had (P,) `errors` at the probes, and gave (M, 2) `logits` at the queries.
+    """
+    assert model.volume
+    forecast = model.volume.log_errors(coarser)
+    probes, queries = (Points(at.xyz / 2, at.batch) for at in (crop.probes, crop.queries))
+    with torch.no_grad():
+        shifts, slopes = _probe(model, coarser, probes, crop.probe_normals)
+        offsets = torch.stack([shifts / slopes.clamp(min=1e-6), errors / 2], dim=1).clamp(max=LOST)
+        seen = torch.stack([_answers(model, coarser, queries, crop.facing)[:, 1], logits[:, 1]], dim=1)
+        mistakes, cells = ((seen > 0) != crop.labels[:, 1:]).float(), forecast.voxels
+        rows = cells.rows_of(probes)
+        found = average(offsets, rows, len(cells)) + RIM * average(mistakes, cells.rows_of(queries), len(cells))
+    rows = rows[rows >= 0]
+    log_ratios = ((found + 1e-3).log() - forecast.features.float()).index_select(0, rows)
+    return _mean((log_ratios.clamp(max=5).exp() - log_ratios - 1).sum(1))
+
+
+def _mean(values: Tensor) -> Tensor:
+    return values.sum() / max(len(values), 1)

@@ -1,0 +1,36 @@
+"""Sparse models in checkpoint format 1 ran in one pass, and their compass gave expected normals alone."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from .compass import HIDDEN, INVARIANTS
+from .config import SparseConfig
+
+FORMAT_1_LACKS = {"passes": 1, "compass_planes": None}
+SMOOTH_SURFACES_AGREE = (1.0, -2.0, 0.5)  # coefficients of the compass's three terms
+
+
+def with_new_layers(config: SparseConfig, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The layers that format 1 lacks, set so that they add nothing but a constant rule for neighbours' agreement."""
+    compass = config.compass[0]
+    layers: dict[str, tuple[int, ...]] = {
+        "compass.covariance": (6, compass),
+        "compass.cells": (HIDDEN, compass),
+        "compass.geometry": (HIDDEN, INVARIANTS),
+        "compass.coefficients": (3, HIDDEN),
+    }
+    if config.volume and len(config.volume) > 1:
+        layers |= {"volume.prior": config.volume[1::-1], "volume.errors": (2, config.volume[1])}
+    zero = torch.zeros(())  # expanded, so that nothing is allocated whatever sizes the header claims
+    added = {f"{name}.weight": zero.expand(shape) for name, shape in layers.items()}
+    added |= {f"{name}.bias": zero.expand(shape[0]) for name, shape in layers.items()}
+    added["compass.coefficients.bias"] = torch.tensor(SMOOTH_SURFACES_AGREE)
+    drawn = torch.randn(HIDDEN, INVARIANTS, generator=torch.Generator().manual_seed(0))  # zeros could never be trained
+    return with_more_logits(weights) | added | {"compass.geometry.weight": 0.3 * drawn}
+
+
+def with_more_logits(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Weights, or an optimizer's state, with zeros for the three logits that say which way seen surface faces."""
+    last = {name: t for name, t in tensors.items() if name.startswith("decoder.2.") and t.ndim}
+    return tensors | {name: pad(t, (0, 0) * (t.ndim - 1) + (0, 3)) for name, t in last.items()}
