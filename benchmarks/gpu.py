@@ -66,7 +66,9 @@ def whole_model(name):
         losses = torch.stack(list(model.losses(batch.to(device), guided=True).values()))
         return losses, torch.cat([grad.flatten() for grad in torch.autograd.grad(losses.sum(), [*model.parameters()])])
 
-    batch = Stream(DataConfig(**SMALL_DATA if TINY else {"scans_in_memory": 1}), SparseConfig(), (0,)).batches(range(1))[0]
+    batch = Stream(DataConfig(**SMALL_DATA if TINY else {"scans_in_memory": 1}), SparseConfig(), (0,)).batches(
+        range(1)
+    )[0]
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         report_agreement(torch.float32, results(name, torch.device(DEVICE)), results("native", CPU), 1e-4)
 

@@ -173,7 +173,12 @@ def square_gap(half):
 
 @pytest.mark.parametrize(
     ("gap", "fill", "hole"),
-    [(square_gap(4), False, 0), (round_gap(20), False, np.pi * (20 + SEEN / 8) ** 2), (square_gap(15), False, (30 + SEEN / 4) ** 2), (square_gap(15), True, 0)],
+    [
+        (square_gap(4), False, 0),
+        (round_gap(20), False, np.pi * (20 + SEEN / 8) ** 2),
+        (square_gap(15), False, (30 + SEEN / 4) ** 2),
+        (square_gap(15), True, 0),
+    ],
     ids=["small gap", "round window", "window", "window, filled"],
 )
 def test_which_holes_are_closed(gap, fill, hole):

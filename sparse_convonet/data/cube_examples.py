@@ -120,7 +120,9 @@ def sparse_example(
         probe_normals=as_tensor(nowhere),
         exact=torch.zeros(0),
     )
-    return Batch(placed(seen.points), as_tensor(np.asarray(seen.normals) @ turn), torch.ones(1), (crop,))
+    return Batch(
+        placed(seen.points), as_tensor(np.asarray(seen.normals) @ turn), torch.ones(1), torch.zeros(1, 3), (crop,)
+    )
 
 
 def _spread_over(rows: np.ndarray, most: int) -> np.ndarray:

@@ -5,7 +5,8 @@ import torch
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from ..models import Batch, Crop
+from ..models import Batch, Crop, SparseConfig
+from ..models.sparse.planes import RESOLUTION
 from ..sparse import Points
 from .furniture import log_uniform
 from .labels import label
@@ -20,13 +21,17 @@ MOST_CELLS = 5000  # that the orientation network is shown
 
 
 def make_example(
-    rng: Generator, room: Room, scan: Scan, typical: float, model_cell: int, passes: int, area: int, queries: int
+    rng: Generator, room: Room, scan: Scan, typical: float, model: SparseConfig, area: int, queries: int
 ) -> Batch:
     """`typical` is the voxel size that suits most of the scan, and the finest crop has about `area` square voxels."""
-    spot = _choose_spot(rng, scan, typical)
+    spot, passes = _choose_spot(rng, scan, typical), min(model.most_passes, len(SHARES))
     distances = lengths(scan.points - scan.points[spot])
     voxel, centre = _choose_voxel(rng, room, scan, distances), scan.points[spot]
-    rotation, origin = random_pose(rng), centre + rng.uniform(-64, 64, 3) * voxel * 2 ** (passes - 1)
+    rotation, first = random_pose(rng), voxel * 2 ** (passes - 1)
+    middle = (
+        RESOLUTION * model.plane_pixel * rng.normal(0.5, rng.choice([0.08, 0.3], p=[0.85, 0.15]), 3)
+    )  # of the planes
+    origin = centre - first * middle @ rotation.T
     directions = _directions(rng, scan) @ rotation
 
     def placed(xyz: np.ndarray, size: float) -> Points:
@@ -54,9 +59,16 @@ def make_example(
         )
 
     size = typical * log_uniform(rng, 0.6, 1.5)
-    context, normals = _context(rng, room, scan, centre, size * model_cell)
-    zoom = torch.tensor([voxel * 2 ** (passes - 1) / size], dtype=torch.float32)
-    return Batch(placed(context, size), as_tensor(normals @ rotation), zoom, tuple(crops))
+    context, normals = _context(rng, room, scan, centre, size * model.compass_cell)
+    whole = placed(context, size).xyz
+    shift = as_tensor(rng.normal(0, 10, (1, 3))) - whole[:2000].median(0).values
+    return Batch(
+        Points.of(whole + shift),
+        as_tensor(normals @ rotation),
+        torch.tensor([first / size]).float(),
+        shift,
+        tuple(crops),
+    )
 
 
 def _choose_spot(rng: Generator, scan: Scan, typical: float) -> int:

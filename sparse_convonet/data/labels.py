@@ -41,7 +41,10 @@ def label(rng: Generator, room: Room, scan: Scan, ball: Ball, voxel: float, coun
     visible = _visible(rng, room.scene, scan, ball, voxel)
     solid = room.scene.thickened(SHEETS * voxel, RODS * voxel)
     far = count // 4 * first
-    anchors = _even_sample(rng, visible, ball, voxel, 2 * count)
+    anchors = Scan.join(
+        [_even_sample(rng, some, ball, voxel, n) for some, n in ((visible, 3 * count // 2), (scan, count // 2))]
+    )
+    anchors = anchors[rng.permutation(len(anchors))]  # a quarter are the scan's own points, which a surface must honour
     near, anchors_of = _near_queries(rng, solid, anchors, voxel, count - far)
     strays = scan.points[lengths(scan.errors) > 2 * voxel][: count // 20]
     strays = strays + rng.normal(0, 0.6 * voxel, strays.shape)

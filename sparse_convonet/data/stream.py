@@ -14,7 +14,7 @@ from ..models import Batch
 from ..settings import Settings
 from ..survey import Survey
 from .catalogue import scan_something
-from .examples import SHARES, make_example
+from .examples import make_example
 from .meshes import MeshLibrary
 from .rooms import Room
 from .scans import Scan
@@ -74,5 +74,4 @@ class Stream:
 
     def _example(self, number: int, source: int) -> Batch:
         rng, config = np.random.default_rng([*self.seed, 3, number]), self.config
-        shape = self.model.compass_cell, min(self.model.most_passes, len(SHARES)), config.crop_voxels, config.queries
-        return make_example(rng, *self._scans[source], *shape)
+        return make_example(rng, *self._scans[source], self.model, config.crop_voxels, config.queries)

@@ -55,9 +55,10 @@ class Crop(_Columns):
 class Batch(_Columns):
     """Whole scans for the compass, and crops of them from coarse to fine, each with voxels half as large."""
 
-    points: Points  # (N,) in units of the scan's typical voxel
+    points: Points  # (N,) around the origin, in units of the scan's typical voxel
     normals: Tensor  # (N, 3) the true normals
     zoom: Tensor  # (B,) the first crop's voxel in those units
+    shift: Tensor  # (B, 3) where the crops' origin lies in them
     crops: tuple[Crop, ...]
 
 

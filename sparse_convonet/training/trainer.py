@@ -22,15 +22,8 @@ from .run import BEST, LAST, Progress, claimed
 from .validation import validator
 
 COOL_DOWN = 0.7  # the last share of the budget, over which the learning rate falls to nothing
-FREE_KEYS = {
-    "kind",
-    "frame",
-    "input",
-    "threshold",
-    "window",
-    "crop",
-    "passes",
-}  # of a model: fine-tuning may change them
+# Keys of a model that fine-tuning may change.
+FREE_KEYS = {"kind", "frame", "input", "threshold", "window", "crop", "passes", "plane_pixel"}
 
 Report = Callable[[Progress], None]
 

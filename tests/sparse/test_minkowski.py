@@ -31,7 +31,9 @@ def calls(engine, monkeypatch):
 
 
 def test_the_whole_model_agrees_on_its_outputs_and_every_gradient(calls):
-    batch = Stream(DataConfig(rays=30_000, crop_voxels=300, queries=300, scans_in_memory=1), SparseConfig(), (0,)).batches(range(1))[0]
+    batch = Stream(
+        DataConfig(rays=30_000, crop_voxels=300, queries=300, scans_in_memory=1), SparseConfig(), (0,)
+    ).batches(range(1))[0]
     results = []
     for name in ("minkowski", "native"):
         torch.manual_seed(0)

@@ -14,6 +14,7 @@ from ...sparse import Octree, Points, SparseTensor, Voxels, add_rows_, keys, sum
 from ...sparse.octree import BLOCK, corners_of
 from ..preparation import PreparedScan
 from .config import SparseConfig
+from .planes import RESOLUTION
 from .volume import Features
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ class Pass:
 class Cascade:
     model: SparseConvONet
     passes: list[Pass]  # finest first
+    middle: int  # where the network has the scan's origin along each axis: amid one cube of the first pass's planes
 
     @classmethod
     def run(cls, model: SparseConvONet, scan: PreparedScan, guesses: Tensor, part: Part | None = None) -> Self:
@@ -69,12 +71,13 @@ class Cascade:
         for _ in range(top):
             pyramid.append(pyramid[-1].coarser())
 
-        passes = [Pass(top, model(Points.of(scan.points / 2**top), scan.directions, guesses), None)]
+        middle = (RESOLUTION // 2 * model.config.plane_pixel << top) * (top > 0)
+        passes = [Pass(top, model(Points.of((scan.points + middle) / 2**top), scan.directions, guesses), None)]
         chosen = pyramid[top].keys
         for level in reversed(range(top)):
             blocks, coarser = pyramid[level], passes[0].features
             wanted = keys.find(chosen, keys.halved(blocks.keys)) >= 0
-            wanted &= _worthwhile(model, coarser, blocks, 2 ** (level + 1) / scan.typical)
+            wanted &= _worthwhile(model, coarser, blocks, middle // BLOCK >> level, 2 ** (level + 1) / scan.typical)
             if part:
                 wanted &= part.needs(blocks.keys, level)
             if not len(chosen := blocks.keys[wanted]):
@@ -83,8 +86,8 @@ class Cascade:
             xyz, *vectors = (column.index_select(0, read) for column in (scan.points, scan.directions, guesses))
             corners = Voxels(corners_of(chosen), (BLOCK,) * 3, model.engine)
             domain = SparseTensor(corners, xyz.new_ones(len(corners), 1))
-            passes.insert(0, Pass(level, model(Points.of(xyz / 2**level), *vectors, coarser), domain))
-        return cls(model, passes)
+            passes.insert(0, Pass(level, model(Points.of((xyz + middle) / 2**level), *vectors, coarser), domain))
+        return cls(model, passes, middle)
 
     @property
     def octree(self) -> Octree:
@@ -102,7 +105,9 @@ class Cascade:
                 local = xyz.index_select(0, rows) / 2**each.level
                 share = each.share(local)
                 own, rest = (share > 0).nonzero()[:, 0], (share < 1).nonzero()[:, 0]
-                logits = self.model.decode(each.features, Points.of(local.index_select(0, own)))
+                logits = self.model.decode(
+                    each.features, Points.of(local.index_select(0, own) + (self.middle >> each.level))
+                )
                 add_rows_(out, rows[own], logits * (left * share)[own, None])
                 rows, left = rows[rest], (left * (1 - share))[rest]
                 if not len(rows):
@@ -140,14 +145,16 @@ class _Blocks:
         return sum_by(self.pairs[0], values.index_select(0, self.pairs[1]), len(self.keys))
 
 
-def _worthwhile(model: SparseConvONet, coarser: Features, blocks: _Blocks, voxel: float) -> Tensor:
-    """(B,) whether to refine blocks after a pass whose `voxel` is so many typical ones.
+def _worthwhile(model: SparseConvONet, coarser: Features, blocks: _Blocks, shift: int, voxel: float) -> Tensor:
+    """(B,) whether to refine blocks after a pass whose `voxel` is so many typical ones, and that saw them `shift` away.
 
     A block is read with those around it, so it is judged with them.
     """
     assert model.volume
     forecast = model.volume.log_errors(coarser)
-    own, finer = pad(forecast.features.exp(), (0, 0, 0, 1))[forecast.voxels.find(blocks.keys)].T
+    own, finer = pad(forecast.features.exp(), (0, 0, 0, 1))[
+        forecast.voxels.find(blocks.keys + shift * sum(keys.STEPS))
+    ].T
     counts = torch.bincount(blocks.rows).float()
     weights = counts.sqrt()
     gains, total, points = blocks.around(torch.stack([weights * (own - finer), weights, counts], dim=1)).T

@@ -18,8 +18,8 @@ from .volume import Features
 if TYPE_CHECKING:
     from .network import SparseConvONet
 
-WEIGHTS = {"occupancy": 1, "seen": 0.3, "band": 0.05, "offset": 0.03, "errors": 0.01, "compass": 0.5}
-PRECISE, LOST = 0.03, 0.5  # voxels: an error below which less is hardly better, and one above which more is no worse
+WEIGHTS = {"occupancy": 1, "seen": 0.3, "band": 0.05, "offset": 0.04, "errors": 0.01, "compass": 0.5}
+PRECISE, LOST = 0.02, 0.5  # voxels: an error below which less is hardly better, and one above which more is no worse
 RIM = 0.2  # voxels of error that it is worth to be wrong about what was seen
 SHALLOW = 2.0  # logits a voxel: a field that climbs more slowly has hardly placed its surface
 
@@ -31,8 +31,8 @@ def cascade_losses(model: SparseConvONet, batch: Batch, guided: bool) -> dict[st
     total = sum(len(crop.queries) for crop in batch.crops)
     for depth, crop in enumerate(batch.crops):
         points, share = crop.points, len(crop.queries) / total
-        in_scan = model.compass.centred(Points(points.xyz * batch.zoom[points.batch, None] / 2**depth, points.batch))
-        rows = patches.cells.rows_of(in_scan)
+        in_scan = points.xyz * batch.zoom[points.batch, None] / 2**depth + batch.shift[points.batch]
+        rows = patches.cells.rows_of(model.compass.centred(Points(in_scan, points.batch)))
         features = model(points, crop.directions, guesses[rows], coarser, crop.surface if guided else None)
 
         logits = _answers(model, features, crop.queries, crop.facing)
@@ -90,7 +90,9 @@ def _forecast_loss(model: SparseConvONet, coarser: Features, crop: Crop, errors:
         seen = torch.stack([_answers(model, coarser, queries, crop.facing)[:, 1], logits[:, 1]], dim=1)
         mistakes, cells = ((seen > 0) != crop.labels[:, 1:]).float(), forecast.voxels
         rows = cells.rows_of(probes)
-        found = average(offsets, rows, len(cells)) + RIM * average(mistakes, cells.rows_of(queries), len(cells))
+        counted = (crop.labels[:, 0] - 0.5).abs() < 0.49  # on the surface, since how deep counts depends on the voxel
+        rims = average(mistakes, cells.rows_of(queries).where(counted, -1), len(cells))
+        found = average(offsets, rows, len(cells)) + RIM * rims
     rows = rows[rows >= 0]
     log_ratios = ((found + 1e-3).log() - forecast.features.float()).index_select(0, rows)
     return _mean((log_ratios.clamp(max=5).exp() - log_ratios - 1).sum(1))

@@ -22,6 +22,8 @@ def with_new_layers(config: SparseConfig, weights: dict[str, Tensor]) -> dict[st
     }
     if config.volume and len(config.volume) > 1:
         layers |= {"volume.prior": config.volume[1::-1], "volume.errors": (2, config.volume[1])}
+    if config.volume and config.planes:
+        layers["context"] = config.volume[0], config.width
     zero = torch.zeros(())  # expanded, so that nothing is allocated whatever sizes the header claims
     added = {f"{name}.weight": zero.expand(shape) for name, shape in layers.items()}
     added |= {f"{name}.bias": zero.expand(shape[0]) for name, shape in layers.items()}

@@ -34,6 +34,8 @@ class SparseConvONet(Model):
         self.pointnet = PointNet(2, channels)
         self.volume = Volume(config.volume, width) if config.volume else None
         self.planes = Planes(channels, config.planes, width, config.plane_pixel) if config.planes else None
+        if self.volume and self.planes:
+            self.context = nn.Linear(width, channels)
         self.decoder = nn.ModuleList(nn.Linear(width, outputs) for outputs in (width, width, 5))
         for hidden in (0, 1):
             nn.init.kaiming_normal_(self.decoder.get_parameter(f"{hidden}.weight"))
@@ -52,11 +54,17 @@ class SparseConvONet(Model):
     ) -> Features:
         """One pass. The compass's (N, 3) guesses stand in where the (N, 3) directions are zero.
 
-        The first pass has no `coarser` one. It alone sees the whole scene, so it alone has planes.
+        The first pass has no `coarser` one. It alone sees the whole scene, so it alone has planes. Queries read
+        them, and so does its U-Net.
         """
         x, _ = self.pointnet(points, self.engine, directions, guesses * (dot(directions, directions) == 0)[:, None])
-        features = self.volume(x, coarser, guide) if self.volume else Features([], [], [])
-        return replace(features, volumes=features.volumes + self.planes(x)) if self.planes and not coarser else features
+        planes = self.planes(x) if self.planes and not coarser else []
+        if not self.volume:
+            return Features(planes, [], [])
+        if planes:
+            x = x.with_features(x.features + self.context(self.engine.interpolate(planes, x.voxels.centres)))
+        features = self.volume(x, coarser, guide)
+        return replace(features, volumes=features.volumes + planes)
 
     def decode(self, features: Features, queries: Points) -> Tensor:
         """(M, 5) logits, as in `Field`."""
