@@ -1,7 +1,6 @@
 """What is learnt of a scan before the network reads it."""
 
 import numpy as np
-import psutil
 import pytest
 import torch
 from hypothesis import given, settings
@@ -11,7 +10,7 @@ from torch.testing import assert_close
 
 from sparse_convonet.data import generate_room, handheld
 from sparse_convonet.models import prepare
-from sparse_convonet.survey import Survey, free_memory
+from sparse_convonet.survey import Survey
 
 
 @pytest.fixture(scope="module")
@@ -116,26 +115,6 @@ def test_a_building_gets_the_voxels_of_its_rooms(room):
     one = (room.surface + noise).reshape(-1, 3)[:200_000]
     many = np.concatenate([np.add(one, (4 * x, 3.4 * y, 0)) for x in range(3) for y in range(3)])
     assert prepare(many).grid.voxel_size == pytest.approx(prepare(one).grid.voxel_size, rel=0.15)
-
-
-@pytest.mark.parametrize(
-    ("membership", "files", "free"),
-    [
-        ("0::/", {"memory.max": "5000000", "memory.stat": "anon 1000000\nfile 3000000"}, 4_000_000),
-        ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": "7000000", "a/memory.stat": "anon 0"}, 7_000_000),
-        (
-            "4:memory:/docker/x\n2:cpu:/",
-            {"memory/memory.limit_in_bytes": "900", "memory/memory.stat": "total_rss 1"},
-            899,
-        ),
-        ("0::/", {"memory.max": "max"}, None),
-    ],
-)
-def test_free_memory_follows_the_container(tmp_path, membership, files, free):
-    for name, text in {"proc/self/cgroup": membership, **{f"sys/fs/cgroup/{k}": v for k, v in files.items()}}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert free_memory(tmp_path) == (free or pytest.approx(psutil.virtual_memory().available, rel=0.2))
 
 
 def test_placeholder_normals_are_ignored(room):

@@ -5,7 +5,6 @@ import socket
 import subprocess
 import sys
 from itertools import islice
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -74,8 +73,8 @@ def test_workers_make_different_batches_and_resume_where_they_were(tiny_settings
 @pytest.mark.parametrize(("gigabytes", "gpus", "workers"), [(512, 1, 16), (16, 1, 3), (512, 8, 7), (4, 1, 1)])
 def test_workers_fit_the_machine(monkeypatch, gigabytes, gpus, workers):
     monkeypatch.setenv("LOCAL_WORLD_SIZE", str(gpus))
-    monkeypatch.setattr("psutil.cpu_count", lambda: 64)
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=gigabytes * 10**9))
+    monkeypatch.setattr(feed, "cores", lambda: 64)
+    monkeypatch.setattr(feed, "total_memory", lambda: gigabytes * 10**9)
     assert [feed.default_workers(Config().data, torch.device(name)) for name in ("cuda", "cpu")] == [workers, 0]
 
 

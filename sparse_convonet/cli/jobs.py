@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import torch
 
+from ..machine import free_memory
 from ..sparse import side_by_side
-from ..survey import free_memory
 
 T = TypeVar("T")
 MOST_WORKERS = 8

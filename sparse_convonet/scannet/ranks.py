@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from torch import distributed
 
-from ..survey import free_memory
+from ..machine import free_memory
 
 T = TypeVar("T")
 PATIENCE = timedelta(days=30)  # one rank may be done long before another

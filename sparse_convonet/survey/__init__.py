@@ -2,9 +2,8 @@
 
 from .alignment import find_axes
 from .costs import Plan, Workload, check_fits, estimate
-from .memory import free_memory
 from .order import by_parts
 from .patches import Survey
 from .tidying import tidy
 
-__all__ = ["Plan", "Survey", "Workload", "by_parts", "check_fits", "estimate", "find_axes", "free_memory", "tidy"]
+__all__ = ["Plan", "Survey", "Workload", "by_parts", "check_fits", "estimate", "find_axes", "tidy"]

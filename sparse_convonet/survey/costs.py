@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import psutil
 
 from ..errors import InputError
 from ..io import Cloud
-from .memory import free_memory
+from ..machine import free_memory, physical_cores
 from .order import by_parts
 from .tidying import tidy
 
@@ -80,7 +79,7 @@ def extra_bytes(cloud: Cloud) -> float:
 
 def estimate(cloud: Cloud, budget: float | None) -> dict[str, float]:
     """What reconstructing a cloud would take on this machine's cores, to two digits."""
-    found, cores = tidy(cloud.points), psutil.cpu_count(logical=False) or 1
+    found, cores = tidy(cloud.points), physical_cores()
     workload = Workload.of(found.xyz, found.middle, found.voxel_size, extra_bytes(cloud))
     figures = {
         "voxel_size": found.voxel_size,

@@ -6,12 +6,12 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-import psutil
 import torch
 from torch.utils.data import DataLoader, Dataset
 
 from ..data import CubeStream, DataConfig, Stream
 from ..errors import InputError
+from ..machine import cores, total_memory
 from . import team
 from .config import Config
 
@@ -70,5 +70,5 @@ def default_workers(data: DataConfig, device: torch.device) -> int:
     """For a GPU, as many as this process's share of the cores, and of half the memory, allows."""
     neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     each = WORKER_BYTES + RAY_BYTES * data.rays * data.scans_in_memory
-    most = min((psutil.cpu_count() or 1) // neighbours - 1, psutil.virtual_memory().total // (2 * neighbours * each))
+    most = min(cores() // neighbours - 1, total_memory() // (2 * neighbours * each))
     return min(max(most, 1), MAX_WORKERS) if device.type == "cuda" else 0

@@ -12,12 +12,12 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import psutil
 import torch
 from filelock import FileLock
 
 from ...atomic import atomic_path
 from ...errors import InputError
+from ...machine import cores, free_memory
 from . import source
 from .shell import run
 
@@ -94,7 +94,7 @@ def _build(folder: Path, cuda: str | None, log: Path, report: Callable[[str], No
 
 
 def _environment(tools: Path, cuda: str | None) -> dict[str, str]:
-    jobs = max(1, min(os.cpu_count() or 1, int(psutil.virtual_memory().available / BYTES_PER_JOB)))
+    jobs = max(1, min(cores(), int(free_memory() / BYTES_PER_JOB)))
     environment = {"MAX_JOBS": str(jobs), **os.environ}
     searched = {"PATH": [tools / "bin"], "PYTHONPATH": [tools]}
     if cuda:
