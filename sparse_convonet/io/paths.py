@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryFile
 
+from ..atomic import partial_path
 from ..errors import InputError
 
 
@@ -30,8 +30,10 @@ def check_writable(path: Path) -> None:
         folder = next(parent for parent in path.absolute().parents if parent.exists())
     except OSError as error:
         raise InputError(f"{path}: cannot write it ({error.strerror})") from error
-    try:
-        TemporaryFile(dir=folder).close()
+    try:  # not by tempfile, which on Windows takes a refusal for a clash of names, and tries billions of others
+        probe = partial_path(folder / "probe")
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         raise InputError(f"{path}: cannot write it ({folder} is not a writable folder)") from error
 
