@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from .errors import InputError
 
 Tree = dict[str, Any]
-CONFIGS = Path(__file__).with_name("configs")  # in the repository, a link to its configs/
+PACKAGE = Path(__file__).parent
+CONFIGS = (PACKAGE if (PACKAGE / "configs").is_dir() else PACKAGE.parent) / "configs"  # installed, or in a clone
 
 
 class Settings(BaseModel):

@@ -40,6 +40,11 @@ def test_a_bad_config_gets_one_line(tmp_path, text, message):
     assert "\n" not in str(error.value)
 
 
+def test_our_configs_are_found_by_name_and_through_no_link():
+    assert Config.load("dense_grid64") == Config.load(CONFIGS / "dense_grid64.yaml")
+    assert not any(path.is_symlink() for path in (CONFIGS.parent / "sparse_convonet").iterdir())
+
+
 def test_sparse_vol_is_the_default_and_the_shipped_recipe_has_its_model():
     assert Config.load(CONFIGS / "sparse_vol.yaml") == Config()
     assert Config.load(CONFIGS / "shipped.yaml").model == Config().model
