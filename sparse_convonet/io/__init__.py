@@ -1,6 +1,7 @@
 """Files to point clouds, meshes to files. Each format's library is imported only when that format is used."""
 
 from .cloud import Cloud
+from .coordinates import in_lengths
 from .objects import ScanLike, as_rows, to_cloud
 from .read import SCAN_SUFFIXES, check_scan_path, describe, read_cloud, read_mesh, read_voxels
 from .up import Up, bulk, find_up, up_of, upright
@@ -20,6 +21,7 @@ __all__ = [
     "check_scan_path",
     "describe",
     "find_up",
+    "in_lengths",
     "read_cloud",
     "read_mesh",
     "read_voxels",

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..budget import reserve
 from .up import Up
 from .voxels import Voxels
 
@@ -23,9 +24,14 @@ class Cloud:
     up: Up | None = None  # where the source states it
     voxels: Voxels | None = None  # the grid that the points stand for, for the models that read one
     sensors: np.ndarray | None = None  # (3,) or (N, 3) float64: where each point was seen from, or NaN if unknown
+    units: np.ndarray | None = None  # (3,) metres in a unit of x, y and z, where those differ, as with degrees
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in (self.points, self.normals, self.colours, self.sensors) if part is not None)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Cloud:
         """The points that a mask, an array of indices or a slice selects."""
@@ -35,6 +41,7 @@ class Cloud:
             None if self.colours is None else self.colours[rows],
             self.up,
             sensors=self.sensors if self.sensors is None or self.sensors.ndim == 1 else self.sensors[rows],
+            units=self.units,
         )
 
     @staticmethod
@@ -46,15 +53,19 @@ class Cloud:
         def join(parts: list[np.ndarray | None], missing: np.generic) -> np.ndarray | None:
             if all(part is None for part in parts):
                 return None
+            reserve(3 * missing.itemsize * sum(map(len, clouds)), "joining its parts")
             pairs = zip(clouds, parts, strict=True)
             return np.concatenate(
                 [np.broadcast_to(missing if part is None else part, (len(cloud), 3)) for cloud, part in pairs]
             )
 
+        reserve(24 * sum(map(len, clouds)), "joining its parts")
+        points = np.concatenate([cloud.points for cloud in clouds])
         return Cloud(
-            np.concatenate([cloud.points for cloud in clouds]),
+            points,
             join([cloud.normals for cloud in clouds], np.float32(0)),
             join([cloud.colours for cloud in clouds], np.uint8(GREY)),
             clouds[0].up if len({cloud.up for cloud in clouds}) == 1 else None,
             sensors=join([cloud.sensors for cloud in clouds], np.float64("nan")),
+            units=next((cloud.units for cloud in clouds if cloud.units is not None), None),
         )

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..budget import reserve
 from ..errors import InputError
 from .cloud import Cloud
 
@@ -20,16 +21,19 @@ class Contents:
     def merge(parts: Sequence[Contents]) -> Contents:
         if not parts:
             return Contents(as_cloud(np.empty((0, 3))))
+        reserve(2 * sum(part.faces.nbytes for part in parts), "joining its parts")
         starts = np.cumsum([0] + [len(part.vertices) for part in parts])
-        faces = [part.faces + start for part, start in zip(parts, starts[:-1], strict=True)]
-        return Contents(Cloud.merge([part.vertices for part in parts]), np.concatenate(faces))
+        faces = np.concatenate([part.faces + start for part, start in zip(parts, starts[:-1], strict=True)])
+        return Contents(Cloud.merge([part.vertices for part in parts]), faces)
 
     def finite(self) -> Contents:
         """Without the vertices that are NaN or infinite, and the faces that use them."""
         if self.faces.size and not 0 <= self.faces.min() <= self.faces.max() < len(self.vertices):
             raise InputError("a face refers to a vertex that does not exist")
+        reserve(4 * len(self.vertices), "reading it")
         if np.isfinite(self.vertices.points).all():
             return self
+        reserve(self.vertices.nbytes + 24 * len(self.vertices) + 2 * self.faces.nbytes, "dropping its NaN rows")
         keep = np.isfinite(self.vertices.points).all(axis=1)
         renumbered = np.cumsum(keep) - 1
         return Contents(self.vertices[keep], renumbered[self.faces[keep[self.faces].all(axis=1)]])
@@ -40,8 +44,8 @@ def as_cloud(points: np.ndarray, normals: np.ndarray | None = None, colours: np.
     if points.shape[1:] != (3,) or any(part is not None and part.shape != points.shape for part in (normals, colours)):
         raise InputError("points, normals and colours must have three values for each point")
     return Cloud(
-        np.array(points, np.float64, order="C"),
-        None if normals is None else np.array(normals, np.float32, order="C"),
+        _owned(points, np.float64),
+        None if normals is None else _owned(normals, np.float32),
         None if colours is None else as_bytes(colours),
     )
 
@@ -51,11 +55,33 @@ def as_bytes(colours: np.ndarray) -> np.ndarray | None:
     if not colours.any():
         return None
     if colours.dtype == np.uint8:
-        return np.require(colours, requirements=["C", "O"])
-    colours = np.nan_to_num(colours.astype(np.float32), posinf=0)
+        return _owned(colours, np.uint8)
+    reserve(9 * colours.size, "reading its colours")
+    colours = np.nan_to_num(colours.astype(np.float32, order="C"), copy=False, posinf=0)
     brightest = colours.max()
-    white = 1 if brightest < 1.5 else 255 if brightest < 256 else 65535
-    return np.rint(colours * (255 / white)).clip(0, 255).astype(np.uint8)
+    colours *= 255 / (1 if brightest < 1.5 else 255 if brightest < 256 else 65535)
+    return np.rint(colours, out=colours).clip(0, 255, out=colours).astype(np.uint8)
+
+
+def _owned(values: np.ndarray, dtype: type) -> np.ndarray:
+    """A view would keep the rest of a table in memory, or a file open."""
+    if type(values) is np.ndarray and values.dtype == dtype and values.flags.carray and values.flags.owndata:
+        return values
+    reserve(values.size * np.dtype(dtype).itemsize, "reading it")
+    return np.array(values, dtype, order="C")
+
+
+def moved(cloud: Cloud, matrix: np.ndarray) -> Cloud:
+    """Its points and normals through a (4, 4) affine map."""
+    if np.array_equal(matrix, np.eye(4)):
+        return cloud
+    reserve(cloud.nbytes + 16 * len(cloud), "reading it")
+    points, normals = cloud.points @ matrix[:3, :3].T, cloud.normals
+    points += matrix[:3, 3]
+    if normals is not None:
+        normals = normals @ np.linalg.pinv(matrix[:3, :3]).astype(np.float32)
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-30)
+    return replace(cloud, points=points, normals=normals)
 
 
 def require_points(promised: int, present: int) -> None:

@@ -32,9 +32,7 @@ def to_cloud(scan: ScanLike) -> Cloud:
     if hasattr(scan, "get_axis_aligned_bounding_box"):
         return cloud_of(_open3d_contents(scan).finite())
     if hasattr(scan, "apply_transform"):
-        from .formats.meshes import trimesh_contents
-
-        return cloud_of(trimesh_contents(scan).finite())
+        return cloud_of(_trimesh_contents(scan).finite())
     return Cloud(as_rows(scan, "points"))
 
 
@@ -57,6 +55,15 @@ def _sensors(cloud: Cloud) -> np.ndarray | None:
     if np.shape(cloud.sensors) not in ((3,), (len(cloud), 3)):
         raise InputError(f"sensors must be one place of shape (3,), or one for each of the {len(cloud):,} points")
     return as_rows(np.reshape(cloud.sensors, (-1, 3)), "sensors").reshape(np.shape(cloud.sensors))
+
+
+def _trimesh_contents(part: Any) -> Contents:
+    """A mesh or a cloud; or all those of a scene, each where the scene puts it."""
+    if hasattr(part, "dump"):
+        return Contents.merge([_trimesh_contents(one) for one in part.dump() if hasattr(one, "vertices")])
+    coloured = getattr(part.visual, "kind", None) == "vertex" and len(part.visual.vertex_colors) == len(part.vertices)
+    vertices = as_cloud(part.vertices, colours=part.visual.vertex_colors[:, :3] if coloured else None)
+    return Contents(vertices, np.array(getattr(part, "faces", []), np.int64).reshape(-1, 3))
 
 
 def _open3d_contents(geometry: Any) -> Contents:

@@ -1,6 +1,8 @@
-"""Outputs that can be written, and that destroy neither an input nor each other."""
+"""Inputs by wildcard, and outputs that can be written and that destroy neither an input nor each other."""
 
+import glob
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
@@ -8,6 +10,17 @@ from pathlib import Path
 
 from ..atomic import partial_path
 from ..errors import InputError
+
+
+def expand_wildcards(paths: Iterable[Path]) -> list[Path]:
+    """As a shell does, which Windows' leave to the program. A file of that very name comes first."""
+
+    def matches(path: Path) -> list[Path]:
+        pattern = str(path).replace("[", "[[]")  # as on Windows, only * and ? are special
+        found = [] if os.path.lexists(path) or not re.search(r"[*?]", pattern) else glob.glob(pattern)  # noqa: PTH207
+        return [*map(Path, sorted(found))] or [path]
+
+    return [match for path in paths for match in matches(path)]
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path | None]) -> None:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import threading
 import warnings
+from collections.abc import Sequence
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
+from ..budget import reserve
 from ..errors import InputError
 from .cloud import Cloud
+from .columns import parse_names
 from .contents import Contents
 from .sampling import sample_surface
 from .voxels import Voxels
@@ -26,23 +29,29 @@ FORMATS = {  # modules of `formats`, and the extensions that each one reads
     "e57": (".e57",),
     "text": (".xyz", ".xyzn", ".xyzrgb", ".pts", ".csv", ".tsv", ".txt", ".asc"),
     "arrays": (".npy", ".npz"),
-    "meshes": (".obj", ".off", ".stl", ".glb"),
-    "sens": (".sens",),
-    "binvox": (".binvox",),
+    **{name: (f".{name}",) for name in ("ptx", "obj", "off", "stl", "glb", "sens", "binvox")},
 }
+TABLES = ("text", "arrays")  # those whose columns a user may name
 MODULES = {suffix: module for module, suffixes in FORMATS.items() for suffix in suffixes}
 SCAN_SUFFIXES = tuple(MODULES)
 SAMPLES = 300_000
+Names = str | Sequence[str] | None
 _QUIET = threading.Lock()  # overlapping catch_warnings would leave the whole process silenced
 
 
-def read_cloud(path: str | PathLike[str], *, samples: int = SAMPLES) -> Cloud:
-    """The finite points of a file. A coarse mesh is filled in to about `samples` points; 0 gives only its vertices."""
-    return cloud_of(read_contents(Path(path)), samples)
+def read_cloud(path: str | PathLike[str], *, samples: int = SAMPLES, columns: Names = None) -> Cloud:
+    """The finite points of a file.
+
+    Args:
+        samples: about how many points a coarse mesh is filled in to; 0 gives only its vertices.
+        columns: the names of a table's columns, as in "id,x,y,z,r,g,b". Other formats name their own.
+    """
+    return cloud_of(read_contents(Path(path), columns), samples)
 
 
 def cloud_of(contents: Contents, samples: int = SAMPLES) -> Cloud:
     if voxels := contents.vertices.voxels:
+        reserve(4 * voxels.filled.size + 80 * len(contents.vertices), "finding its boundary")
         return Cloud(*voxels.boundary(), up="y", voxels=voxels)
     return sample_surface(contents.vertices, contents.faces, samples)
 
@@ -94,12 +103,12 @@ def check_scan_path(path: Path) -> None:
         raise InputError(f"{path}: the file is empty")
 
 
-def read_contents(path: Path) -> Contents:
+def read_contents(path: Path, columns: Names = None) -> Contents:
     """The finite vertices of a file, and their faces."""
     check_scan_path(path)
     try:
         with _QUIET, warnings.catch_warnings(action="ignore"):  # the libraries' remarks on bad files would crowd ours
-            return _read_finite(path)
+            return _read_finite(path, None if columns is None else parse_names(columns))
     except (InputError, OSError) as error:
         raise InputError(f"{path}: {_one_line(getattr(error, 'strerror', None) or error)}") from error
     except MemoryError as error:
@@ -110,8 +119,10 @@ def read_contents(path: Path) -> Contents:
         raise InputError(f"{path}: not a readable {path.suffix[1:].upper()} file ({_one_line(error)})") from error
 
 
-def _read_finite(path: Path) -> Contents:
-    stored: Contents = import_module(f"sparse_convonet.io.formats.{MODULES[path.suffix.lower()]}").read(path)
+def _read_finite(path: Path, names: list[str] | None) -> Contents:
+    module = MODULES[path.suffix.lower()]
+    read = import_module(f"sparse_convonet.io.formats.{module}").read
+    stored: Contents = read(path, names) if module in TABLES else read(path)
     contents = stored.finite()
     if not contents.vertices:
         raise InputError("every point is NaN or infinite" if stored.vertices else "it holds no points")

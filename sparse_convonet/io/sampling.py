@@ -5,12 +5,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from ..budget import reserve
 from ..errors import InputError
 from .cloud import Cloud
+
+FACE_BYTES, VERTEX_BYTES, SAMPLE_BYTES = 220, 40, 220
 
 
 def sample_surface(vertices: Cloud, faces: np.ndarray, samples: int) -> Cloud:
     """The vertices, and more points on those (F, 3) faces that are coarser than `samples` even points would be."""
+    if not len(faces):
+        return vertices
+    reserve(FACE_BYTES * len(faces) + VERTEX_BYTES * len(vertices) + SAMPLE_BYTES * samples, "sampling its faces")
     crosses, areas = _crosses(vertices, faces)
     if not 0 < areas.sum() < np.inf:
         return vertices

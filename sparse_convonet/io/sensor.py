@@ -9,13 +9,13 @@ MIN_DEPTH = 0.2  # the deviation of log range below which the spacing of rays sa
 SLOPES = (-0.2, 0.6)  # of log angle between rays over log range: 0 for a sensor, -1 for evenly spread points
 
 
-def is_seen_from_origin(points: np.ndarray, claimed: bool = False) -> bool:
+def is_seen_from_origin(points: np.ndarray, claimed: bool = False, origin: np.ndarray | float = 0) -> bool:
     """Whether (N, 3) points look as if they were scanned from the origin.
 
     Then nothing lies behind anything else, and the angle between rays is the same near and far, which tells a scanned
     room from an object centred on the origin. A sensor that the file has `claimed` need only pass the first test.
     """
-    points = points[np.random.default_rng(0).choice(len(points), min(len(points), MAX_POINTS), replace=False)]
+    points = points[np.random.default_rng(0).choice(len(points), min(len(points), MAX_POINTS), replace=False)] - origin
     ranges = np.sqrt(np.einsum("ij,ij->i", points, points))
     usable = (ranges > 0) & np.isfinite(ranges)
     if usable.sum() < MIN_POINTS:

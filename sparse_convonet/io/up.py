@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..budget import reserve
 from ..errors import InputError
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ HABITS: dict[Up, float] = {"z": 0, "y": -0.3, "-y": -1, "-z": -8, "x": -6, "-x":
 MIN_FLOOR = 0.025  # the least share of the surface that is seen of a floor
 MAX_BULGE = 0.25  # of a room with thick walls
 SAMPLE, PROBES, NEIGHBOURS = 30_000, 3000, 12
+SAMPLING_BYTES = 260  # for each face, while trimesh samples a mesh
 
 
 def find_up(points: ArrayLike) -> Up:
@@ -38,6 +40,7 @@ def up_of(mesh: Trimesh, scan: np.ndarray | None = None) -> Up:
     """The axis that a mesh's metadata names, or that a room's surface or its (N, 3) `scan` shows. Objects get "z"."""
     if up := mesh.metadata.get("up"):
         return up
+    reserve(SAMPLING_BYTES * len(mesh.faces), "finding the up axis")
     points, faces = mesh.sample(SAMPLE, return_index=True, seed=0)
     if bulge(points, mesh.face_normals[faces]) > MAX_BULGE:
         return "z"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from ..atomic import atomic_path
+from ..budget import reserve
 from ..errors import InputError
 from .paths import check_writable
 from .up import Up, up_of, upright
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 MESH_SUFFIXES = (".ply", ".obj", ".glb", ".stl", ".off")
 ATTRIBUTE_SUFFIXES = (".ply", ".glb")  # the formats that hold values for each vertex
 TILE = 8  # in sizes of the mesh: how much of it one node of a GLB holds
-PART = 1 << 16
+PART = 1 << 13
+POINT = "%.13g %.13g %.13g"
+GLB_FACE_BYTES = 200
 PLY_TYPES = {"<f4": "float", "<f8": "double", "|u1": "uchar"}
 
 
@@ -47,17 +50,21 @@ def write_mesh(mesh: Trimesh, path: str | Path, *, up: Up | None = None) -> None
                 case ".glb":
                     _write_glb(mesh, file, up or up_of(mesh))
                 case ".obj":
-                    mesh.export(file, "obj", include_normals=False, include_texture=False, header=None)
-                case ".stl":  # binary STL has only single precision
-                    mesh.export(file, "stl" if _fits_single(mesh.vertices) else "stl_ascii")
+                    _write_obj(mesh, file)
+                case ".stl":
+                    _write_stl(mesh, file)
     except (InputError, OSError) as error:
         raise InputError(f"{path}: cannot write it ({getattr(error, 'strerror', None) or error})") from error
 
 
-def _fits_single(vertices: np.ndarray, size: float | None = None) -> bool:
-    """Whether float32 moves no vertex by more than a millionth of the mesh's size."""
-    most = 1e-6 * (size or _size(vertices))
-    return all(abs(vertices[part].astype(np.float32) - vertices[part]).max() <= most for part in _parts(vertices))
+def _fits_single(vertices: np.ndarray, sides: np.ndarray | None = None) -> bool:
+    """Whether float32 moves no vertex by more than a millionth of the mesh's size.
+
+    A side that is far shorter than another may be in other units, such as degrees, and is held to its own length.
+    """
+    sides = _sides(vertices) if sides is None else sides
+    most = np.minimum(1e-6 * sides.max(), np.where(sides > 0, 1e-4 * sides, np.inf))
+    return all((abs(vertices[part].astype(np.float32) - vertices[part]) <= most).all() for part in _parts(vertices))
 
 
 def _parts(rows: np.ndarray) -> Iterator[slice]:
@@ -65,10 +72,10 @@ def _parts(rows: np.ndarray) -> Iterator[slice]:
     return (slice(start, start + PART) for start in range(0, len(rows), PART))
 
 
-def _size(vertices: np.ndarray) -> float:
-    """The longest side of the mesh's bulk."""
+def _sides(vertices: np.ndarray) -> np.ndarray:
+    """(3,) of the box around the mesh's bulk."""
     low, high = np.percentile(vertices[:: len(vertices) // 10_000 + 1], [5, 95], axis=0, method="nearest")
-    return float((high - low).max())
+    return high - low
 
 
 def vertex_colours(mesh: Trimesh) -> np.ndarray | None:
@@ -112,25 +119,65 @@ def _write_ply(mesh: Trimesh, file: BinaryIO) -> None:
 
 
 def _write_off(mesh: Trimesh, file: BinaryIO) -> None:
-    """Trimesh's writer drops the colours."""
     colours = vertex_colours(mesh)
-    rows = mesh.vertices if colours is None else np.hstack([mesh.vertices, colours])
-    file.write(f"{'OFF' if colours is None else 'COFF'}\n{len(rows)} {len(mesh.faces)} 0\n".encode())
-    np.savetxt(file, rows, "%.13g")
-    np.savetxt(file, mesh.faces, "3 %d %d %d")
+    file.write(f"{'OFF' if colours is None else 'COFF'}\n{len(mesh.vertices)} {len(mesh.faces)} 0\n".encode())
+    _write_rows(file, POINT if colours is None else f"{POINT} %d %d %d %d", _vertex_rows(mesh.vertices, colours))
+    _write_rows(file, "3 %d %d %d", (mesh.faces[part] for part in _parts(mesh.faces)))
+
+
+def _write_obj(mesh: Trimesh, file: BinaryIO) -> None:
+    if (colours := vertex_colours(mesh)) is None:
+        _write_rows(file, f"v {POINT}", _vertex_rows(mesh.vertices, None))
+    else:
+        rows = (part / [1, 1, 1, 255, 255, 255] for part in _vertex_rows(mesh.vertices, colours[:, :3]))
+        _write_rows(file, f"v {POINT} %.6f %.6f %.6f", rows)
+    _write_rows(file, "f %d %d %d", (mesh.faces[part] + 1 for part in _parts(mesh.faces)))
+
+
+def _write_stl(mesh: Trimesh, file: BinaryIO) -> None:
+    """Binary STL has only single precision."""
+    points, faces = np.asarray(mesh.vertices), np.asarray(mesh.faces)
+    facets = (_facets(points[faces[part]]) for part in _parts(faces))
+    if _fits_single(points):
+        file.write(bytes(80) + len(faces).to_bytes(4, "little"))
+        for rows in facets:
+            file.write(np.pad(rows.astype("<f4").view(np.uint8), [(0, 0), (0, 2)]).tobytes())
+    else:
+        file.write(b"solid\n")
+        corners = "vertex %r %r %r\n" * 3
+        _write_rows(file, f"facet normal %.6g %.6g %.6g\nouter loop\n{corners}endloop\nendfacet", facets)
+        file.write(b"endsolid\n")
+
+
+def _facets(triangles: np.ndarray) -> np.ndarray:
+    """(F, 12) the normal and the corners of each of (F, 3, 3) triangles."""
+    normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-300)
+    return np.hstack([normals, triangles.reshape(-1, 9)])
+
+
+def _vertex_rows(points: np.ndarray, colours: np.ndarray | None) -> Iterator[np.ndarray]:
+    return (points[part] if colours is None else np.hstack([points[part], colours[part]]) for part in _parts(points))
+
+
+def _write_rows(file: BinaryIO, line: str, parts: Iterable[np.ndarray]) -> None:
+    for rows in parts:
+        file.write((f"{line}\n" * len(rows) % tuple(rows.ravel().tolist())).encode())
 
 
 def _write_glb(mesh: Trimesh, file: BinaryIO, up: Up) -> None:
     """GLB's vertices are float32, but a node's translation is text. Parts that lie far apart get a node each."""
     import trimesh
 
+    reserve(GLB_FACE_BYTES * len(mesh.faces), "GLB")
     points, colours = np.asarray(mesh.vertices) @ upright(up, "y").T, vertex_colours(mesh)
-    size, scene = _size(points) or 1, trimesh.Scene()
+    sides, scene = _sides(points), trimesh.Scene()
+    size = sides.max() or 1
     tiles = np.rint((points[mesh.faces[:, 0]] - np.median(points, axis=0)) / (TILE * size))  # (F, 3)
     for faces in map(mesh.faces.__getitem__, trimesh.grouping.group_rows(tiles) if tiles.any() else [slice(None)]):
         used, faces = np.unique(faces, return_inverse=True)
-        origin = np.zeros(3) if _fits_single(points[used], size) else np.median(points[used], axis=0)
-        if not _fits_single(points[used] - origin, size):
+        origin = np.zeros(3) if _fits_single(points[used], sides) else np.median(points[used], axis=0)
+        if not _fits_single(points[used] - origin, np.full(3, size)):
             raise InputError("some faces are too long for GLB's single precision; use .ply")
         part = trimesh.Trimesh(points[used] - origin, faces.reshape(-1, 3), process=False)
         part.vertex_attributes |= {f"_{name.upper()}": values[used] for name, values in _attributes(mesh).items()}

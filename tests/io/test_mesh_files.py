@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import trimesh
+from hypothesis import given
+from hypothesis import strategies as st
 from plyfile import PlyData, PlyElement
 
 from sparse_convonet.errors import InputError
@@ -28,7 +30,7 @@ def test_written_meshes_keep_their_precision(tmp_path, suffix, centre):
     np.testing.assert_allclose(describe(path)["bbox_max"], ball(centre).bounds[1], 0, 1e-6)
 
 
-@pytest.mark.parametrize("suffix", [".ply", ".obj", ".glb"])
+@pytest.mark.parametrize("suffix", [".ply", ".obj", ".glb", ".off"])
 def test_colours_survive(tmp_path, suffix):
     write_mesh(ball(), tmp_path / f"ball{suffix}")
     colours = read_cloud(tmp_path / f"ball{suffix}", samples=0).colours
@@ -120,3 +122,44 @@ def test_relative_obj_indices_count_back_from_their_own_line(tmp_path):
     parts = (f"o part{z}\nv 0 0 {z}\nv 1 0 {z}\nv 0 1 {z}\nvn 0 0 1\nf -3//-1 -2//-1 -1//-1\n" for z in (0, 5))
     (tmp_path / "a.obj").write_text("".join(parts))
     assert sorted(read_mesh(tmp_path / "a.obj").faces.tolist()) == [[0, 1, 2], [3, 4, 5]]
+
+
+@given(
+    space=st.sampled_from([" ", "\t", "  \t"]),
+    newline=st.sampled_from(["\n", "\r\n", "\r", " # note\n  "]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    kind=st.sampled_from(["obj", "off", "stl_ascii"]),
+)
+def test_text_meshes_as_editors_save_them(tmp_path_factory, space, newline, encoding, kind):
+    text = ball().export(file_type=kind).replace(" ", space)
+    text = text.replace("\n", newline if kind != "stl_ascii" else newline.replace("# note", ""))
+    (path := tmp_path_factory.getbasetemp() / f"a.{kind[:3]}").write_bytes(text.encode(encoding))
+    np.testing.assert_allclose(read_mesh(path).triangles, ball().triangles, atol=1e-7)
+
+
+def test_obj_with_a_continued_line_and_one_coloured_part(tmp_path):
+    (tmp_path / "a.obj").write_text("v 0 0 0\nv 1 0 0 1\nv 0 1 0 1 0.2 0\nf 1 2 \\\n 3\n")
+    mesh = read_mesh(tmp_path / "a.obj")
+    assert mesh.faces.tolist() == [[0, 1, 2]] and mesh.visual.vertex_colors[1:, :3].tolist() == [
+        [180] * 3,
+        [255, 51, 0],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("top", "rest"), [("COFF\n", "1 .2 0 1"), ("CNOFF ", "0 0 1 255 51 0"), ("STCOFF", "255 51 0 9 1 1")]
+)
+def test_kinds_of_off(tmp_path, top, rest):
+    (tmp_path / "a.off").write_text(f"{top}3 1 0\n0 0 0 {rest}\n1 0 0 {rest}\n0 1 0 {rest}\n3 0 1 2 9 9 9\n")
+    mesh = read_mesh(tmp_path / "a.off")
+    assert mesh.area == 0.5 and mesh.visual.vertex_colors[:, :3].tolist() == [[255, 51, 0]] * 3
+
+
+@pytest.mark.parametrize("tail", [b"", b"\r\n", bytes(100), b"endsolid ball\n"])
+def test_binary_stl_may_call_itself_solid_and_have_a_tail(tmp_path, tail):
+    data = b"solid ball".ljust(80) + ball().export(file_type="stl")[80:]
+    (tmp_path / "a.stl").write_bytes(data + tail)
+    np.testing.assert_allclose(read_mesh(tmp_path / "a.stl").triangles, ball().triangles, atol=1e-6)
+    (tmp_path / "a.stl").write_bytes(data + data[84:])
+    with pytest.raises(InputError, match="more faces than the 80"):
+        read_mesh(tmp_path / "a.stl")

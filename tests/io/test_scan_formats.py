@@ -2,10 +2,10 @@
 
 import struct
 from functools import partial
+from importlib.util import find_spec
 
 import laspy
 import numpy as np
-import pye57
 import pypcd4
 import pytest
 import trimesh
@@ -45,7 +45,7 @@ def write_las(path, offset=(0, 0, 0)):
 
 def write_e57(path, poses=({},)):
     names = ["cartesianX", "cartesianY", "cartesianZ", "colorRed", "colorGreen", "colorBlue"]
-    with pye57.E57(str(path), "w") as file:
+    with pytest.importorskip("pye57").E57(str(path), "w") as file:
         for pose in poses:
             file.write_scan_raw(dict(zip(names, [*POINTS.T, *COLOURS.T], strict=True)), **pose)
 
@@ -61,7 +61,7 @@ SCANS = {
     **{f"{name}.pcd": partial(write_pcd, encoding=name) for name in ("ascii", "binary", "binary_compressed")},
     "scan.las": write_las,
     "scan.laz": write_las,
-    "scan.e57": write_e57,
+    **({"scan.e57": write_e57} if find_spec("pye57") else {}),  # it has no wheel for Linux on ARM
     "scan.npy": lambda path: np.save(path, np.hstack([POINTS, COLOURS, NORMALS])),
     "scan.npz": lambda path: np.savez(path, points=POINTS, normals=NORMALS, colors=COLOURS / 255, scale=1.0),
     "scan.pts": lambda path: np.savetxt(path, np.hstack([POINTS, NORMALS, COLOURS]), "%g", header="60", comments=""),
@@ -144,6 +144,7 @@ def test_e57_scans_are_posed_and_face_their_scanners(tmp_path):
     turn = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])
     np.testing.assert_allclose(cloud.points, np.vstack([POINTS, POINTS @ turn + FAR]), rtol=0, atol=1e-6)
     np.testing.assert_allclose(cloud.normals, np.vstack([0 * NORMALS, -NORMALS @ turn]), atol=1e-6)
+    np.testing.assert_array_equal(cloud.sensors, np.repeat([[np.nan] * 3, FAR], 60, axis=0))
 
 
 @pytest.mark.parametrize(
@@ -217,3 +218,28 @@ def test_a_damaged_file_is_read_or_refused(folder, name, at, byte):
         assert np.isfinite(read_cloud(folder / f"bad-{name}", samples=100).points).all()
     except InputError as error:
         assert str(error).isprintable()
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [("F", "4286611680"), ("F", "8421600"), ("U", "4286611680"), ("I", "-8355616"), ("F", "4.2108e+06")],
+)
+def test_packed_colours_in_a_text_pcd(tmp_path, kind, value):
+    header = f"FIELDS x y z rgb\nSIZE 4 4 4 4\nTYPE F F F {kind}\nPOINTS 1\nDATA ascii\n"
+    (tmp_path / "a.pcd").write_text(f"{header}1 2 3 {value}\n")
+    assert read_cloud(tmp_path / "a.pcd").colours.tolist() == [[0x80, 0x80, 0xE0]]
+
+
+@pytest.mark.parametrize("arrays", [{"points": POINTS}, {"scan": POINTS}, dict(zip("xyz", POINTS.T, strict=True))])
+def test_an_npz_says_where_its_points_were_seen_from(tmp_path, arrays):
+    for sensors in (FAR, POINTS[::-1]):
+        np.savez(tmp_path / "a.npz", **arrays, sensors=sensors)
+        np.testing.assert_array_equal(read_cloud(tmp_path / "a.npz").sensors, sensors)
+    np.savez(tmp_path / "a.npz", **arrays, sensors=POINTS[:2])
+    assert "one for each of the 60 points" in refusal(tmp_path / "a.npz")
+
+
+def test_the_columns_of_an_array_can_be_named(tmp_path):
+    np.save(tmp_path / "a.npy", np.column_stack([np.arange(60) // 2, POINTS]))
+    assert "--columns" in refusal(tmp_path / "a.npy")
+    np.testing.assert_array_equal(read_cloud(tmp_path / "a.npy", columns=["id", "x", "y", "z"]).points, POINTS)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from trimesh.exchange.binvox import parse_binvox
 
+from ...budget import reserve
 from ...errors import InputError
 from ..contents import Contents, as_cloud
 from ..voxels import Voxels
@@ -25,5 +26,6 @@ def read(path: Path) -> Contents:
         raise InputError(f"its {stored:,} voxels are over the limit of {MAX_VOXELS:,}")
     if not 0 < scale < math.inf:
         raise InputError(f"its scale is {scale:g}, which is not a length")
+    reserve(2 * stored + 72 * int(lengths[values > 0].sum()), "reading it")
     voxels = Voxels(np.repeat(values > 0, lengths).reshape(x, z, y).swapaxes(1, 2).copy(), translation, float(scale))
     return Contents(replace(as_cloud(voxels.centres(voxels.filled)), voxels=voxels))

@@ -1,83 +1,89 @@
 """E57: any number of scans, each with its own pose."""
 
+from dataclasses import replace
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 import numpy as np
-from pye57 import E57, ScanHeader, libe57
-from pye57.utils import convert_spherical_to_cartesian
 from scipy.spatial.transform import Rotation
 
+from ...budget import reserve
 from ...errors import InputError
 from ..cloud import Cloud
-from ..contents import Contents, as_bytes, require_points
+from ..contents import Contents, as_bytes, moved
 from ..sensor import is_seen_from_origin
+from .e57_container import Container, number
 
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
-NORMALS = ("nor:normalX", "nor:normalY", "nor:normalZ")
+NORMALS = ("normalX", "normalY", "normalZ")
 COLOURS = ("colorRed", "colorGreen", "colorBlue")
-INVALID = ("cartesianInvalidState", "sphericalInvalidState")
-CHUNK = 1 << 18  # points at a time, so that memory follows what the file holds and not what its header claims
+INVALID = {CARTESIAN: "cartesianInvalidState", SPHERICAL: "sphericalInvalidState"}
 
 
 def read(path: Path) -> Contents:
-    try:
-        with E57(str(path)) as file:
-            scans = [file.get_header(index) for index in range(file.scan_count)]
-            return Contents.merge([Contents(_read_scan(file, scan)) for scan in scans if scan.point_count])
-    except libe57.E57Exception as error:  # the lines after the first are for the library's developers
-        raise InputError(f"truncated, corrupt or not E57: {str(error).splitlines()[0]}") from error
+    with path.open("rb") as file:
+        container = Container(file)
+        scans = [(scan, vector) for scan in container.root.iterfind("data3D/*") for vector in scan.iterfind("points")]
+        filled = (pair for pair in scans if int(pair[1].attrib["recordCount"]))
+        return Contents.merge([Contents(_read_scan(container, *pair)) for pair in filled])
 
 
-def _read_scan(file: E57, scan: ScanHeader) -> Cloud:
-    columns = _read_columns(file, scan)
+def _read_scan(container: Container, scan: Element, vector: Element) -> Cloud:
+    axes = SPHERICAL if vector.find(f"prototype/{CARTESIAN[0]}") is None else CARTESIAN
+    types = dict.fromkeys(NORMALS + COLOURS, np.float32) | dict.fromkeys(axes, float) | {INVALID[axes]: bool}
+    columns = container.columns(vector, types)
+    if axes[0] not in columns:
+        raise InputError("one of its scans has no coordinates")
+    reserve(56 * len(columns[axes[0]]), "reading it")
 
-    def triple(names: tuple[str, ...]) -> np.ndarray | None:
-        return np.stack([columns.pop(name) for name in names], axis=1) if names[0] in columns else None
+    def triple(names: tuple[str, ...]) -> np.ndarray:
+        return np.stack([columns.pop(name) for name in names], axis=1)
 
-    points, spherical, normals, colours = map(triple, (CARTESIAN, SPHERICAL, NORMALS, COLOURS))
-    invalid = columns.get(INVALID[points is None], 0)
-    if points is None:
-        points = convert_spherical_to_cartesian(spherical)
-    points[np.flatnonzero(invalid)] = np.nan
-    if colours is not None:
-        if scan.node.isDefined("colorLimits"):
-            colours /= scan["colorLimits"]["colorRedMaximum"].value() or 1
-        colours = as_bytes(colours)
-
-    rotation = Rotation.from_quat(_pose(scan, "rotation", "xyzw") or [0, 0, 0, 1])
-    translation = np.array(_pose(scan, "translation", "xyz") or [0, 0, 0])
-    if normals is None:  # exporters give a merged cloud the identity pose, or one that is only an offset
-        posed = spherical is not None or translation.any() or rotation.magnitude() > 0
-        normals = _towards_origin(points) if is_seen_from_origin(points, claimed=bool(posed)) else None
-    points = rotation.apply(points)
-    points += translation
-    return Cloud(points, None if normals is None else normals @ rotation.as_matrix().T.astype(np.float32), colours)
+    points = triple(axes) if axes == CARTESIAN else _cartesian(*map(columns.pop, axes))
+    points[np.flatnonzero(columns.get(INVALID[axes], 0))] = np.nan
+    colours = _colours(triple(COLOURS), scan) if COLOURS[0] in columns else None
+    normals, pose = triple(NORMALS) if NORMALS[0] in columns else None, _pose(scan)
+    # Exporters give a merged cloud the identity pose, or one that is only an offset.
+    seen = is_seen_from_origin(points, claimed=axes == SPHERICAL or not np.array_equal(pose, np.eye(4)))
+    if seen and normals is None:
+        normals = _towards_origin(points)
+    return replace(moved(Cloud(points, normals, colours), pose), sensors=pose[:3, 3].copy() if seen else None)
 
 
-def _pose(scan: ScanHeader, part: str, axes: str) -> list[float] | None:
-    return [scan["pose"][part][axis].value() for axis in axes] if scan.node.isDefined(f"pose/{part}") else None
+def _cartesian(ranges: np.ndarray, azimuths: np.ndarray, elevations: np.ndarray) -> np.ndarray:
+    level = ranges * np.cos(elevations)
+    return np.stack([level * np.cos(azimuths), level * np.sin(azimuths), ranges * np.sin(elevations)], axis=1)
 
 
-def _read_columns(file: E57, scan: ScanHeader) -> dict[str, np.ndarray]:
-    """(N,) columns. `E57.read_scan` trusts the point count, and has no normals or 16-bit colours."""
-    names = [name for name in CARTESIAN + SPHERICAL + NORMALS + COLOURS + INVALID if name in scan.point_fields]
-    chunk, buffers = np.empty((len(names), CHUNK)), libe57.VectorSourceDestBuffer()
-    for name, row in zip(names, chunk, strict=True):
-        buffers.append(libe57.SourceDestBuffer(file.image_file, name, row, CHUNK, True, True))
-    reader = scan.points.reader(buffers)
-    types = {
-        name: float if name in CARTESIAN + SPHERICAL else bool if name in INVALID else np.float32 for name in names
-    }
-    parts: dict[str, list[np.ndarray]] = {name: [] for name in names}
-    try:
-        for count in iter(reader.read, 0):
-            for name, row in zip(names, chunk, strict=True):
-                parts[name].append(row[:count].astype(types[name]))
-    finally:
-        reader.close()
-    require_points(scan.point_count, sum(map(len, parts[names[0]])))
-    return {name: np.concatenate(parts.pop(name)) for name in names}
+def _colours(values: np.ndarray, scan: Element) -> np.ndarray | None:
+    """Between the scan's limits or, if it states none, those of the fields. Bytes in a wider field stay bytes."""
+    wide = values.max() > 255
+    for channel, name in zip(values.T, COLOURS, strict=True):
+        least, most = (scan.find(f"colorLimits/{name}{end}") for end in ("Minimum", "Maximum"))
+        if most is not None and number(most):
+            low, high = 0 if least is None else number(least), number(most)
+        elif (field := scan.find(f"points/prototype/{name}")) is not None and _is_bounded(field) and wide:
+            low, high = 0, number(field, float(field.attrib["maximum"]))
+        else:
+            continue
+        channel[:] = (channel - low) / (high - low or 1)
+    return as_bytes(values)
+
+
+def _is_bounded(field: Element) -> bool:
+    return float(field.get("maximum", "inf")) < 1 << 16
+
+
+def _pose(scan: Element) -> np.ndarray:
+    def part(name: str, axes: str) -> list[float]:
+        return [number(node) for axis in axes for node in scan.iterfind(f"pose/{name}/{axis}")]
+
+    pose, quaternion = np.eye(4), part("rotation", "xyzw")
+    if any(quaternion):
+        pose[:3, :3] = Rotation.from_quat(quaternion).as_matrix()
+    pose[:3, 3] = part("translation", "xyz") or 0
+    return pose
 
 
 def _towards_origin(points: np.ndarray) -> np.ndarray:

@@ -1,33 +1,79 @@
 """LAS and LAZ."""
 
 import struct
+from dataclasses import replace
 from pathlib import Path
 
 import laspy
 import numpy as np
 
+from ...budget import reserve
 from ...errors import InputError
 from ..columns import find_columns, from_named
 from ..contents import Contents, require_points
+from ..crs import units_of_geokeys, units_of_wkt
 
-CHUNK = 1 << 20  # points at a time, so that memory follows what the file holds and not what its header claims
+CHUNK = 1 << 18  # points at a time, so that memory follows what the file holds and not what its header claims
+NOISE = (7, 18)  # the classes of low and high noise
+PROJECTION, WKT, GEOKEYS = "LASF_Projection", 2112, 34735  # the owner of the records of a system, and their numbers
 
 
 def read(path: Path) -> Contents:
     _check_tables(path)
     # The parallel decompressor allocates the header's chunk size unchecked.
     with laspy.open(path, read_evlrs=False, laz_backend=laspy.LazBackend.Lazrs) as file:
-        header = file.header
+        header, count = file.header, 0
         if not header.are_points_compressed:
             room = path.stat().st_size - header.offset_to_point_data
             require_points(header.point_count, room // header.point_format.size)
         names = ["x", "y", "z", *header.point_format.dimension_names]  # "X" is the integer that scales to "x"
-        parts: dict[str, list[np.ndarray]] = {name: [] for found in find_columns(names).values() for name in found}
+        columns = {name: np.empty(0) for found in find_columns(names).values() for name in found}
         for chunk in file.chunk_iterator(CHUNK):
-            for name, values in parts.items():
-                values.append(np.array(chunk[name]))
-    require_points(header.point_count, sum(map(len, parts["x"])))
-    return Contents(from_named({name: np.concatenate(values or [np.empty(0)]) for name, values in parts.items()}))
+            reserve(len(chunk) * (2 * header.point_format.size + 8 * len(columns)), "reading it")
+            sound = ~(np.asarray(chunk.withheld, bool) | np.isin(np.asarray(chunk.classification), NOISE))
+            count += len(chunk)
+            for name in columns:
+                columns[name] = _extended(columns[name], np.asarray(chunk[name])[sound])
+    require_points(header.point_count, count)
+    if count and not len(columns["x"]):
+        raise InputError("all of its points are withheld or classed as noise")
+    cloud = from_named(columns)
+    units = _units(path, header, cloud.points) if count else None
+    return Contents(replace(cloud, units=units, up=None if units is None else "z"))
+
+
+def _extended(column: np.ndarray, more: np.ndarray) -> np.ndarray:
+    if not len(column):
+        return more.copy()
+    column.resize(len(column) + len(more), refcheck=False)  # pages are moved, not copied
+    column[len(column) - len(more) :] = more
+    return column
+
+
+def _units(path: Path, header: laspy.LasHeader, points: np.ndarray) -> np.ndarray | None:
+    records = {record.record_id: record.record_data_bytes() for record in header.vlrs.get_by_id(PROJECTION)}
+    records |= _extended_records(path, header)
+    if WKT in records and (header.global_encoding.wkt or GEOKEYS not in records):
+        return units_of_wkt(records[WKT].decode(errors="replace"), points)
+    if GEOKEYS not in records:
+        return None
+    entries = np.frombuffer(records[GEOKEYS], "<u2", len(records[GEOKEYS]) // 8 * 4).reshape(-1, 4)[1:].tolist()
+    return units_of_geokeys({key: value for key, elsewhere, _, value in entries if value and not elsewhere}, points)
+
+
+def _extended_records(path: Path, header: laspy.LasHeader) -> dict[int, bytes]:
+    """Those of the system, from behind the points. Laspy would read them all, gigabytes of waveforms too."""
+    records, start, size = {}, header.start_of_first_evlr, path.stat().st_size
+    with path.open("rb") as file:
+        for _ in range(header.number_of_evlrs):
+            if not header.offset_to_point_data <= start <= size - 60:
+                break
+            file.seek(start)
+            owner, number, length = struct.unpack("<2x16sHQ32x", file.read(60))
+            if owner.startswith(PROJECTION.encode()):
+                records[number] = file.read(min(length, 1 << 20))
+            start += 60 + length
+    return records
 
 
 def _check_tables(path: Path) -> None:

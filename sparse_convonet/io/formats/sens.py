@@ -10,9 +10,10 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
+from ...budget import reserve
 from ...errors import InputError
 from ..contents import Contents
-from ..fusion import View, fuse, keyframes
+from ..fusion import POOL, View, fuse, keyframes
 
 VERSION, MAX_SIDE = 4, 8192
 RAW, ZLIB = 0, 1  # kinds of compression. Colour that is not raw is PNG or JPEG
@@ -39,6 +40,7 @@ def read(path: Path) -> Contents:
         starts = list(keyframes(_poses(file, size, int(header["frames"]))))
         if not starts:
             raise InputError("none of its frames has a camera pose")
+        reserve(130 * min(POOL, len(starts) * int(header["depth_size"].prod())), "reading it")
         return Contents(fuse((_read_view(file, header, start) for start in starts), len(starts)))
 
 

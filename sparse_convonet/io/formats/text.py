@@ -5,21 +5,26 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
+from ...budget import reserve
 from ...errors import InputError
-from ..columns import UNIT, find_columns, from_named, from_unnamed
+from ..columns import UNIT, find_columns, from_named
 from ..contents import Contents, require_points
+from ..unnamed import NAME_THEM, from_unnamed
+from . import colmap, esri
+from .lines import count_lines, open_text
 
 DELIMITERS = (";", "\t", "|", ",", None)  # None is any run of white space; a comma that loses is a decimal comma
 COMMENTS = ("#", "//")
+COMMENT = re.compile(r"^\s*(#|//|%)\s*(\w+:\s)?")  # before a header, as in "# columns: x y z"
 MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 NUMBER = re.compile(r"\s*[-+\N{MINUS SIGN}]?((\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)\s*", re.IGNORECASE)
-HEAD = 200  # lines in which the table must start
+HEAD, LONGEST = 200, 1 << 16  # lines in which the table must start, and the letters in one of them
 
 
 @dataclass(frozen=True)
@@ -29,22 +34,29 @@ class Layout:
     width: int  # cells in a row
     columns: list[int]  # the cells that are read
     header: list[str] | None = None
+    titled: bool = False  # the line above has a word for each cell, but none that we know
 
 
-def read(path: Path) -> Contents:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        layout = _find_layout(list(islice(file, HEAD)))
+def read(path: Path, names: list[str] | None) -> Contents:
+    pts = path.suffix.lower() == ".pts"
+    with open_text(path) as file:
+        head = list(islice(iter(lambda: file.readline(LONGEST), ""), HEAD))
+        for dialect in () if names else (colmap, esri):
+            if dialect.recognises(path, "".join(head[:10])):
+                return dialect.read(path)
+        if any("\0" in line for line in head):
+            raise InputError("it is binary, not text")
+        layout = _named_layout(head, names) if names else _find_layout(head)
+        reserve(9 * len(layout.columns) * count_lines(path), "reading it")
         file.seek(0)
-        table = _read_table(file, layout, counted=path.suffix.lower() == ".pts")
+        table = _read_table(file, layout, counted=pts)
     if layout.header is None:
-        return Contents(from_unnamed(table))
+        return Contents(from_unnamed(table, pts=pts, sure=pts and head[0].strip().isdecimal(), titled=layout.titled))
     return Contents(from_named({layout.header[at]: values for at, values in zip(layout.columns, table.T, strict=True)}))
 
 
 def _find_layout(lines: list[str]) -> Layout:
     """The table starts under a row that names x, y and z, or else at the first row that starts with three numbers."""
-    if any("\0" in line for line in lines):
-        raise InputError("it is binary or UTF-16, not plain text: save it as UTF-8")
     header: list[str] | None = None
     for start, line in enumerate(lines):
         header = _header(line) or header
@@ -57,20 +69,39 @@ def _find_layout(lines: list[str]) -> Layout:
             if header and len(numeric) >= 3 and (delimiter or len(header) == len(cells)):
                 if numeric[-1] >= len(header):
                     raise InputError(f"line {start + 1} has more values than the header has names")
-                columns = [header.index(name) for names in find_columns(header).values() for name in names]
-                return Layout(
-                    _rewind(lines, start, delimiter), delimiter, max(len(cells), len(header)), columns, header
-                )
+                return _under(header, lines, start, delimiter)
             if numeric[:3] == [0, 1, 2]:
-                above = _cells(lines[start - 1], delimiter) if start and delimiter else []
-                if len(above) == len(cells) and all(above) and not any(map(NUMBER.fullmatch, above)):
-                    raise InputError(f"no x, y and z among its columns ({', '.join(above)}): rename them")
+                above = _cells(COMMENT.sub("", UNIT.sub("", lines[start - 1])), delimiter) if start else []
+                titled = len(above) == len(cells) and all(above) and not any(map(NUMBER.fullmatch, above))
+                if titled and delimiter and not lines[start - 1].lstrip().startswith(COMMENTS):
+                    raise InputError(f"no x, y and z among its columns ({', '.join(above)}): {NAME_THEM}")
                 if header and len(cells) > 3 and cells[0].isdecimal() and not _names_points(header[:3]):
-                    raise InputError(f"its header has {len(header)} words for {len(cells)} columns: give each one word")
-                return Layout(_rewind(lines, start, delimiter), delimiter, len(cells), numeric)
-    raise InputError(
-        "found no points: expected rows that start with x, y and z, or rows under a header that names them"
-    )
+                    raise InputError(f"its header has {len(header)} words for {len(cells)} columns: {NAME_THEM}")
+                return Layout(_rewind(lines, start, delimiter), delimiter, len(cells), numeric, titled=titled)
+    raise InputError(f"found no points under a header with x, y and z, or at the start of rows: {NAME_THEM}")
+
+
+def _named_layout(lines: list[str], names: list[str]) -> Layout:
+    """The table starts at the first row that has numbers where the user's names put x, y and z."""
+    xyz = [names.index(name) for name in find_columns(names)["points"]]
+    for (start, line), delimiter in product(enumerate(lines), DELIMITERS):
+        cells = _cells(line, delimiter)
+        if line.lstrip().startswith(COMMENTS) or len(cells) < len(names) or _is_numbering(cells):
+            continue
+        if all(NUMBER.fullmatch(cells[at]) for at in xyz):
+            return _under(names, lines, start, delimiter)
+    raise InputError(f"found no rows of {len(names)} or more values with numbers for x, y and z in {','.join(names)}")
+
+
+def _is_numbering(cells: list[str]) -> bool:
+    """Pandas' header over columns without names."""
+    return cells == ["", *map(str, range(len(cells) - 1))]
+
+
+def _under(header: list[str], lines: list[str], start: int, delimiter: str | None) -> Layout:
+    columns = [header.index(name) for names in find_columns(header).values() for name in names]
+    width = max(len(_cells(lines[start], delimiter)), len(header))
+    return Layout(_rewind(lines, start, delimiter), delimiter, width, columns, header)
 
 
 def _rewind(lines: list[str], start: int, delimiter: str | None) -> int:
@@ -78,7 +109,7 @@ def _rewind(lines: list[str], start: int, delimiter: str | None) -> int:
     width = len(_cells(lines[start], delimiter))
     while start:
         cells = _cells(lines[start - 1], delimiter)
-        if len(cells) != width or sum(bool(re.match(r"\W*\d", cell)) for cell in cells) < 2:
+        if len(cells) != width or _is_numbering(cells) or sum(bool(re.match(r"\W*\d", cell)) for cell in cells) < 2:
             break
         start -= 1
     return start
@@ -86,7 +117,7 @@ def _rewind(lines: list[str], start: int, delimiter: str | None) -> int:
 
 def _header(line: str) -> list[str] | None:
     """The names in `line`, if x, y and z are among them."""
-    line = re.sub(r"^\s*(#|//|%)\s*(\w+:\s)?", "", UNIT.sub("", line))  # also as a comment: "# columns: x y z"
+    line = COMMENT.sub("", UNIT.sub("", line))
     splits = (_cells(line, delimiter) for delimiter in DELIMITERS)
     return next((names for names in splits if _names_points(names)), None)
 
