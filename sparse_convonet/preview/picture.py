@@ -8,6 +8,7 @@ from scipy.ndimage import uniform_filter
 from trimesh import Trimesh
 
 from ..atomic import atomic_path
+from ..budget import reserve
 from ..io.write import vertex_colours
 from .camera import Camera, project
 from .raster import rasterise
@@ -15,6 +16,7 @@ from .raster import rasterise
 OVERSAMPLING, MARGIN = 2, 0.03
 CLAY, BACKS = np.array([232, 226, 214], np.float32), np.array([0.78, 0.86, 1], np.float32)  # backs of faces are bluish
 AMBIENT = 0.33
+PIXEL_BYTES, FACE_BYTES = 80, 340
 LIGHTS = np.array([[-0.22, 0.27, 0.42], [0.09, -0.08, 0.22]])  # right, up and towards the viewer; length is strength
 
 
@@ -23,6 +25,7 @@ def render(
 ) -> np.ndarray:
     """An (H, W, 3) uint8 picture on white, for a `size` of (W, H). Without `colours` the mesh is plain clay."""
     width, height = OVERSAMPLING * np.array(size)
+    reserve(PIXEL_BYTES * width * height + FACE_BYTES * len(mesh.faces), "the picture")
     image = np.full((height, width, 3), 255, np.uint8)
     if len(mesh.faces):
         _draw(image, mesh, camera or Camera.framing(mesh), vertex_colours(mesh) if colours else None)

@@ -1,13 +1,13 @@
 """Moving a scan into the frame that a model expects, and its field back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
 from ..errors import InputError
-from ..io import Cloud, Up, bulk, find_up, upright
+from ..io import Cloud, Up, bulk, find_up, in_lengths, upright
 from ..models import Field, Model, SlidingWindows, prepare
 from ..models.model import Frame
 from ..sparse import Grid
@@ -23,14 +23,15 @@ def encode_in_frame(cloud: Cloud, model: Model, up: Up | None, max_memory: int |
     """The field, in the cloud's own coordinates, of a model that expects a frame."""
     if model.input == "voxels":
         return _encode_voxels(cloud, model, up or "y")
-    tidy = prepare(cloud.points)
+    tidy = prepare(in_lengths(cloud).points)
     xyz = tidy.grid.to_world(tidy.points).numpy()
     xyz = xyz[bulk(xyz)]
     placement = place(xyz, model.frame, up)
     inputs = placement.to_frame(xyz[: MOST_POINTS.get(model.frame)])
     features = model.memory(torch.from_numpy(inputs)) if isinstance(model, SlidingWindows) else 0
     check_fits(max_memory, costs.BASE + features, "this model and scan need")
-    return placement.to_scan(model.encode(inputs))
+    field = placement.to_scan(model.encode(inputs))
+    return replace(field, grid=field.grid.in_units(cloud.units))
 
 
 def _encode_voxels(cloud: Cloud, model: Model, up: Up) -> Field:

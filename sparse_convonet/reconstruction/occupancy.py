@@ -8,6 +8,7 @@ import numpy as np
 from trimesh import Trimesh
 
 from ..atomic import atomic_path
+from ..budget import reserve
 from ..errors import InputError
 from ..io import bulk, up_of, upright
 from ..models import Field
@@ -16,6 +17,7 @@ VERSION = 1
 MARGIN = 3  # voxels around the mesh
 USUAL, MOST = 2**23, 2**28  # samples: where the spacing starts to grow by itself, and the limit for one that is given
 CHUNK = USUAL // 2  # each encodes the tiles of a split scan again
+VERTEX_BYTES, QUERY_BYTES = 80, 130
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Occupancy:
 
     probabilities: np.ndarray  # (X, Y, Z) float16
     origin: np.ndarray  # (3,)
-    spacing: float
+    spacing: float | np.ndarray  # (3,) if the scan's axes have different units
 
     def write(self, path: Path) -> None:
         with atomic_path(path) as temporary:
@@ -42,7 +44,9 @@ def occupancy_grid(field: Field, mesh: Trimesh, spacing: float | None = None, he
 
     The spacing is the voxel size unless it is given, or the box is too large for that.
     """
-    vertices = mesh.vertices[bulk(mesh.vertices)]
+    reserve(VERTEX_BYTES * len(mesh.vertices), "the occupancy grid")
+    units = field.grid.units.cpu().numpy()
+    vertices = mesh.vertices[bulk(mesh.vertices)] * units
     box = np.array([vertices.min(0), vertices.max(0)]) + MARGIN * field.grid.voxel_size * np.array([[-1], [1]])
     if height is not None:
         up = upright(up_of(mesh))[2]
@@ -57,10 +61,12 @@ def occupancy_grid(field: Field, mesh: Trimesh, spacing: float | None = None, he
     elif not least <= spacing < np.inf:
         raise InputError(f"a spacing of {spacing:g} does not suit this scan: use {least:.2g} or more")
 
-    probabilities = np.empty(np.ceil(sides / spacing).astype(int) + 1, np.float16)
+    shape = np.ceil(sides / spacing).astype(int) + 1
+    reserve(2 * shape.prod() + QUERY_BYTES * min(shape.prod(), CHUNK), "the occupancy grid")
+    probabilities = np.empty(shape, np.float16)
     for start in range(0, probabilities.size, CHUNK):
         logging.getLogger(__name__).info(f"occupancy {start / probabilities.size:.0%}")
         rows = np.arange(start, min(start + CHUNK, probabilities.size))
         indices = np.stack(np.unravel_index(rows, probabilities.shape), axis=1)
-        probabilities.reshape(-1)[rows] = field.occupancy(box[0] + spacing * indices)
-    return Occupancy(probabilities, box[0], spacing)
+        probabilities.reshape(-1)[rows] = field.occupancy((box[0] + spacing * indices) / units)
+    return Occupancy(probabilities, box[0] / units, spacing if (units == 1).all() else spacing / units)

@@ -8,17 +8,20 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from ..budget import reserve
 from ..errors import InputError
 from ..meshing import Surface
 
 NUDGE = 0.01  # voxels that a vertex moves when it is split, so that no reader welds it again
 JITTER = 0.002  # voxels. On an exact plane a quadric is singular, and the library flings vertices far off
 ATTEMPTS = 100
+FACE_BYTES = 420
 _LIBRARY = Lock()  # it keeps the mesh in global variables
 
 
 def simplify(surface: Surface, most: int) -> Surface:
     """The surface with at `most` faces. One that is closed stays closed."""
+    reserve(FACE_BYTES * len(surface.faces), "simplifying the mesh")
     vertices, faces = surface.vertices.cpu().numpy(), surface.faces.cpu().numpy()
     vertices = vertices + np.random.default_rng(0).normal(0, JITTER, vertices.shape)
     while (before := len(faces)) > most:

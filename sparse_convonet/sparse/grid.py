@@ -1,6 +1,6 @@
 """From the world's coordinates to voxel units, in which everything else works."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -30,15 +30,25 @@ class Grid:
     origin: Tensor  # (3,) float64
     voxel_size: float
     axes: Tensor = field(default_factory=lambda: torch.eye(3).double())  # (3, 3) a rotation: the grid's axes as columns
+    units: Tensor = field(default_factory=lambda: torch.ones(3).double())  # (3,) of the world, in those of `voxel_size`
 
     def to_voxels(self, points: Tensor) -> Tensor:
-        return _mapped(points, self.origin, self.axes / self.voxel_size, torch.zeros_like(self.origin), torch.float32)
+        matrix = self.units.to(self.axes)[:, None] * self.axes / self.voxel_size
+        return _mapped(points, self.origin, matrix, torch.zeros_like(self.origin), torch.float32)
 
     def to_world(self, points: Tensor) -> Tensor:
-        return _mapped(points, torch.zeros_like(self.origin), self.axes.T * self.voxel_size, self.origin, torch.float64)
+        matrix = self.axes.T * self.voxel_size / self.units.to(self.axes)
+        return _mapped(points, torch.zeros_like(self.origin), matrix, self.origin, torch.float64)
+
+    def in_units(self, units: np.ndarray | None) -> Self:
+        """The same grid, for a world whose axes have these (3,) lengths to a unit, as degrees do."""
+        if units is None:
+            return self
+        lengths = self.origin.new_tensor(units)
+        return replace(self, origin=self.origin / lengths, units=lengths)
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(self.origin.to(device), self.voxel_size, self.axes.to(device))
+        return type(self)(self.origin.to(device), self.voxel_size, self.axes.to(device), self.units.to(device))
 
 
 def _mapped(points: Tensor, before: Tensor, matrix: Tensor, after: Tensor, dtype: torch.dtype) -> Tensor:
