@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
-from ..io import ScanLike, Up, as_rows, to_cloud
+from ..io import ScanLike, Up, as_rows, in_lengths, to_cloud
 from ..sparse import Grid, dot, keys
 from ..survey import by_parts, find_axes, repairs, sides, tidy
 
@@ -37,7 +37,7 @@ def prepare(
     scan: ScanLike, directions: ArrayLike | None = None, voxel_size: float | None = None, up: Up | None = None
 ) -> PreparedScan:
     """Drop NaN rows, duplicates and far strays, and lay a grid. The order of the rows makes no difference."""
-    cloud = to_cloud(scan)
+    cloud = in_lengths(stored := to_cloud(scan), voxel_size)
     hints = cloud.normals if directions is None else as_rows(directions, "directions", np.float32)
     if hints is not None and len(hints) != len(cloud):
         raise InputError(f"there are {len(hints):,} directions for {len(cloud):,} points")
@@ -56,7 +56,7 @@ def prepare(
     else:
         to_air = torch.zeros(3).expand(local.shape)
     thinnest = 0 if found.sensor is None else THINNEST * min(found.voxel_size / found.survey.voxel_size, 1) ** 2
-    return PreparedScan(grid, torch.from_numpy(local), to_air, thinnest)
+    return PreparedScan(grid.in_units(stored.units), torch.from_numpy(local), to_air, thinnest)
 
 
 def _within_reach(grid: Grid, xyz: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
