@@ -1,6 +1,6 @@
 """Voxel sets, sparse tensors and their layers. Topology lives in `Voxels`; an `Engine` does the arithmetic."""
 
-from .devices import choose_device
+from .devices import choose_device, device_budget, ranks_per_gpu
 from .engine import Engine, EngineName, load_engine
 from .grid import Grid, Points, dot
 from .groups import add_rows_, components, sum_by
@@ -24,8 +24,10 @@ __all__ = [
     "average",
     "choose_device",
     "components",
+    "device_budget",
     "dot",
     "load_engine",
+    "ranks_per_gpu",
     "side_by_side",
     "sum_by",
     "voxelize",

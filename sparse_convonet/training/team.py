@@ -10,6 +10,7 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from ..models import Model
+from ..sparse import ranks_per_gpu
 
 T = TypeVar("T")
 
@@ -34,7 +35,8 @@ def assembled(device: torch.device) -> Iterator[None]:
         return
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    distributed.init_process_group(distributed.get_default_backend_for_device(device))
+    shared = device.type == "cuda" and ranks_per_gpu() > 1  # which NCCL refuses
+    distributed.init_process_group("gloo" if shared else distributed.get_default_backend_for_device(device))
     try:
         yield
     finally:
