@@ -5,6 +5,7 @@ import torch
 from ..errors import InputError
 from ..io import ScanLike, Up, to_cloud
 from ..models import Field, Model, SparseConvONet, load_model, prepare
+from ..sparse import device_budget
 from ..survey import Workload, costs
 from .framing import encode_in_frame
 from .splitting import SplitField
@@ -21,6 +22,7 @@ def encode_scan(
 ) -> Field:
     """The field of a scan, in its own coordinates. The arguments are those of `reconstruct`."""
     cloud, model = to_cloud(scan), model or load_model()
+    costs.check_fits(max_memory, costs.preparing_bytes(cloud), "this scan needs at least")
     if not isinstance(model, SparseConvONet) or model.frame != "any":
         if voxel_size is not None:
             raise InputError("this model has a resolution of its own, so it takes no voxel size")
@@ -28,5 +30,6 @@ def encode_scan(
 
     ready = prepare(cloud, voxel_size=voxel_size, up=up)
     workload = Workload.of(ready.points.numpy(), extra=costs.extra_bytes(cloud))
-    plan = workload.plan(max_memory, torch.get_num_threads() if model.device.type == "cpu" else 1, watertight)
+    threads = torch.get_num_threads() if model.device.type == "cpu" else 1
+    plan = workload.plan(max_memory, threads, watertight, device_budget(model.device))
     return model.encode_prepared(ready) if plan.tile_bytes is None else SplitField.of(model, ready, workload, plan)

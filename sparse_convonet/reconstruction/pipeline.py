@@ -3,6 +3,7 @@
 from trimesh import Trimesh
 from trimesh.visual import ColorVisuals
 
+from ..budget import within
 from ..errors import InputError
 from ..io import ScanLike, Up, to_cloud
 from ..meshing import Finish, whole_surface
@@ -40,9 +41,10 @@ def reconstruct(
         faces: the most faces that the mesh may have.
         confidence: give each vertex the probability that it was seen, as `vertex_attributes["confidence"]`.
     """
-    cloud = to_cloud(scan)
-    field = encode_scan(cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight)
-    return mesh_field(field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
+    with within(max_memory):
+        cloud = to_cloud(scan)
+        field = encode_scan(cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight)
+        return mesh_field(field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
 
 
 def mesh_field(
@@ -71,7 +73,8 @@ def mesh_field(
     mesh = Trimesh(field.grid.to_world(surface.vertices).cpu().numpy(), surface.faces.cpu().numpy(), process=False)
     mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": up or cloud.up}
     if cloud.colours is not None:
-        colours = nearest_values(cloud.points, cloud.colours, mesh.vertices, COLOUR_REACH * field.grid.voxel_size)
+        reach = COLOUR_REACH * field.grid.voxel_size
+        colours = nearest_values(cloud.points, cloud.colours, mesh.vertices, reach, cloud.units)
         mesh.visual = ColorVisuals(mesh, vertex_colors=colours)
     if confidence:
         mesh.vertex_attributes["confidence"] = surface.seen.sigmoid().cpu().numpy()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import preview
+from ..budget import within
 from ..errors import InputError
 from ..evaluation import metered
 from ..io import write_mesh
@@ -70,7 +71,8 @@ def _attempt(scene: Scene, out: Path, model: Model, recipe: Recipe, settings: di
         results = recall(record, inputs | {"outputs": stamps([mesh, picture])})
         status = "done" if results is None else "skipped"
         if results is None:
-            results = _process(scene, mesh, picture, model, recipe)
+            with within(recipe.max_memory):
+                results = _process(scene, mesh, picture, model, recipe)
             remember(record, inputs | {"outputs": stamps([mesh, picture])}, results)
         return {"scene": scene.name, "status": status, **results, "scan": str(scene.scan), "mesh": str(mesh)}
     except Exception as error:  # whatever is wrong with one scene, the others go on

@@ -52,19 +52,19 @@ class Workload:
         keys = keys[np.append(True, keys[1:] != keys[:-1])]
         return cls(len(xyz), BLOCK * (keys[:, None] // places % (2 * reach) - reach + 0.5).astype(np.float32), extra)
 
-    def plan(self, budget: float | None, threads: int, watertight: bool = False) -> Plan:
-        """One pass if that fits, else as many tiles at a time as threads and memory allow."""
+    def plan(self, budget: float | None, threads: int, watertight: bool = False, gpu: float | None = None) -> Plan:
+        """One pass if that fits, else as many tiles at a time as threads and memory allow, the `gpu`'s too."""
         budget = free_memory() + BASE if budget is None else budget
         scan, blocks = BASE + self.extra + KEPT_PER_POINT * self.points, len(self.blocks)
         whole = PASS_PER_POINT * self.points + PASS_PER_BLOCK * blocks
-        if whole <= min(budget - scan, ONE_PASS):
+        if whole <= min(budget - scan, ONE_PASS if gpu is None else gpu):
             return Plan(None, 1, scan + whole)
         blocks = int(blocks * (SOLID if watertight else 1))
         kept = scan + KEPT_PER_BLOCK * blocks
         around = max(BASE + self.extra + PREPARING_PER_POINT * self.points, scan + MESH_PER_BLOCK * blocks)
         check_fits(budget, max(around, kept + min(whole, SMALLEST_TILE)), "this scan and its mesh need")
         workers = int(np.clip((budget - kept) // (TILE / 4), 1, threads))
-        tile = min((budget - kept) / workers, TILE)
+        tile = min((budget - kept) / workers, TILE if gpu is None else max(gpu, SMALLEST_TILE))
         return Plan(tile, workers, max(around, kept + workers * tile))
 
     def seconds(self, threads: int) -> float:
@@ -74,7 +74,13 @@ class Workload:
 
 def extra_bytes(cloud: Cloud) -> float:
     """Normals are held twice, as they came and as they are read."""
-    return len(cloud) * (24 * (cloud.normals is not None) + 12 * (cloud.colours is not None))
+    return len(cloud) * (
+        24 * (cloud.normals is not None) + 12 * (cloud.colours is not None) + 24 * (cloud.units is not None)
+    )
+
+
+def preparing_bytes(cloud: Cloud) -> float:
+    return BASE + extra_bytes(cloud) + PREPARING_PER_POINT * len(cloud)
 
 
 def estimate(cloud: Cloud, budget: float | None) -> dict[str, float]:

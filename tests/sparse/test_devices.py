@@ -3,6 +3,7 @@
 import sys
 from types import SimpleNamespace
 from typing import get_args
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -19,11 +20,13 @@ from sparse_convonet.sparse import (
     Residual,
     SparseTensor,
     choose_device,
+    device_budget,
     load_engine,
     reference,
     voxelize,
 )
-from sparse_convonet.training import Config
+from sparse_convonet.survey import Workload
+from sparse_convonet.training import Config, team
 
 MINKOWSKI = "sparse_convonet.sparse.minkowski.engine"
 
@@ -32,7 +35,8 @@ MINKOWSKI = "sparse_convonet.sparse.minkowski.engine"
 def gpus(monkeypatch):
     """Any device passes its trial."""
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch, "zeros", lambda *_, device, **__: SimpleNamespace(item=int, device=torch.device(device)))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch, "zeros", lambda *_, device, **__: Mock(device=torch.device(device)))
     monkeypatch.delenv("LOCAL_RANK", raising=False)
 
 
@@ -45,6 +49,34 @@ def test_a_gpu_is_the_default_and_each_rank_has_its_own(gpus, monkeypatch):
         "cuda:1",
         "cpu",
     ]
+
+
+@pytest.mark.parametrize(("ranks", "device", "backend"), [(4, "cuda:3", "nccl"), (6, "cuda:1", "gloo")])
+def test_more_ranks_than_gpus_share_them(gpus, monkeypatch, ranks, device, backend):
+    for name, value in {"WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": ranks, "LOCAL_RANK": ranks - 1}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr(torch.cuda, "set_device", Mock())
+    monkeypatch.setattr(torch.distributed, "init_process_group", start := Mock())
+    monkeypatch.setattr(torch.distributed, "destroy_process_group", Mock())
+    with team.assembled(chosen := choose_device()):
+        assert (str(chosen), start.call_args.args) == (device, (backend,))
+
+
+def test_a_gpu_that_cannot_run_gives_way_to_the_cpu_unless_it_was_asked_for(gpus, monkeypatch, caplog):
+    broken = Mock(**{"add.side_effect": RuntimeError("CUDA error: no kernel image is available\nadvice")})
+    monkeypatch.setattr(torch, "zeros", lambda *_, device, **__: broken if device == "cuda" else torch.ones(()))
+    assert choose_device().type == "cpu" and "no kernel image is available; using the CPU" in caplog.text
+    with pytest.raises(InputError, match="no kernel image"):
+        choose_device("cuda")
+
+
+def test_a_small_gpu_gets_tiles_where_the_host_would_take_one_pass(gpus, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1.5e9, 2e9))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 0)
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: 0)
+    workload = Workload(3_000_000, torch.empty(30_000, 3).numpy())
+    plans = [workload.plan(64e9, 1, False, device_budget(torch.device(name))) for name in ("cpu", "cuda")]
+    assert plans[0].tile_bytes is None and 0 < plans[1].tile_bytes < 1.5e9
 
 
 def test_a_cpu_build_of_minkowski_stays_on_the_cpu(gpus, monkeypatch):
