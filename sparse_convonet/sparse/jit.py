@@ -4,9 +4,13 @@ Numba's cache sees only a kernel's own file: delete the __pycache__ folders afte
 """
 
 import logging
+import os
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from functools import cache
+from types import FunctionType
 from typing import Any, TypeVar
 
 import numba
@@ -15,6 +19,11 @@ from numba.core import event
 
 T = TypeVar("T")
 _LAUNCHING = threading.Lock()
+_forked = False
+
+if sys.platform == "darwin" and "NUMBA_THREADING_LAYER" not in os.environ:
+    # Numba would load a second OpenMP runtime beside torch's, and there the two crash each other.
+    numba.config.THREADING_LAYER = "workqueue"  # type: ignore[attr-defined]
 
 
 class _Notice(event.Listener):
@@ -48,6 +57,8 @@ def kernel(**options: Any) -> Callable[[Callable[..., T]], Callable[..., T]]:
 
 def launch(parallel: Any, *arguments: Any) -> Any:
     """Run a parallel kernel on as many threads as torch uses, and pass it that count as its last argument."""
+    if _forked:
+        return _serial(parallel)(*arguments, 1)
     wanted = torch.get_num_threads()
     threads = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     numba.set_num_threads(threads)
@@ -56,3 +67,23 @@ def launch(parallel: Any, *arguments: Any) -> Any:
     # Without OpenMP or TBB, numba aborts the process when two threads launch at once.
     with _LAUNCHING if numba.threading_layer() == "workqueue" else nullcontext():
         return parallel(*arguments, threads)
+
+
+@cache
+def _serial(parallel: Any) -> Callable[..., Any]:
+    """A parallel kernel's twin for one thread. Numba's cache tells the two apart only by their names."""
+    source = parallel.py_func
+    twin = FunctionType(source.__code__, source.__globals__, source.__name__, source.__defaults__, source.__closure__)
+    twin.__qualname__ = f"{source.__qualname__}_serial"
+    return kernel(fastmath=parallel.targetoptions.get("fastmath", False))(twin)
+
+
+def _keep_to_one_thread() -> None:
+    """A fork inherits OpenMP's pool but not its threads: torch would wait for them for ever, and numba would abort."""
+    global _forked
+    _forked = True
+    torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_keep_to_one_thread)
