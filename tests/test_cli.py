@@ -63,6 +63,17 @@ def test_each_scan_gets_its_own_mesh_and_a_bad_one_stops_no_other(run):
     assert sorted(path.name for path in Path("meshes").iterdir()) == ["scan-2.ply", "scan.ply"]
 
 
+def test_wildcards_and_named_columns(run, room):
+    for name in ("b.csv", "a[1].csv"):
+        np.savetxt(name, np.column_stack([np.arange(2000) // 2, room.points[::30]]), delimiter=",")
+    status, _, errors = run("reconstruct", "a[1].csv")
+    assert status == 1 and "--columns" in errors
+    status, output, _ = run("reconstruct", "*.csv", "--columns", "id,x,y,z", "--json")
+    assert (status, [json.loads(line)["scan"] for line in output.splitlines()]) == (0, ["a[1].csv", "b.csv"])
+    facts = json.loads(run("info", "b.csv", "--columns", "id,x,y,z", "--json")[1])
+    assert facts["bbox_max"] == pytest.approx(room.size, abs=0.05)
+
+
 def test_registered_parts_make_one_mesh(run, room):
     points = room.points[:8000]
     np.save("west.npy", points[points[:, 0] < 2])
@@ -124,6 +135,7 @@ def test_progress_shows_on_a_terminal():
     ("command", "message"),
     [
         ("reconstruct missing.ply", "missing.ply: No such file"),
+        ("reconstruct *.las", "*.las: No such file"),
         ("reconstruct scan.ply -o scan.ply", "is an input"),
         ("reconstruct scan.ply -o .", "is an input"),
         ("reconstruct scan.ply -o mesh.xyz", "unknown extension"),

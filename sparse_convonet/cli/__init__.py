@@ -12,9 +12,11 @@ from .evaluate import evaluate
 from .import_convonet import import_convonet
 from .info import info
 from .install_minkowski import install_minkowski
+from .interrupts import interruptible
 from .make_rooms import make_rooms
 from .reconstruct import reconstruct
 from .scannet import reconstruct_scannet
+from .startup import keep_to_quota
 from .terminal import complain
 from .train import train
 
@@ -30,8 +32,10 @@ def run(*commands: Callable[..., None]) -> NoReturn:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, help="A scan of a room in, a mesh out.")
     for command in commands:
         app.command()(command)
+    keep_to_quota()
     try:
-        sys.exit(app(sys.argv[1:] or (["--help"] if len(commands) > 1 else []), standalone_mode=False))
+        with interruptible():
+            sys.exit(app(sys.argv[1:] or (["--help"] if len(commands) > 1 else []), standalone_mode=False))
     except (InputError, OSError) as error:
         complain(error)
         sys.exit(1)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..budget import reserve
 from ..errors import InputError
 from ..io import up_of, upright
 from .terminal import log
@@ -15,6 +16,16 @@ if TYPE_CHECKING:
     from trimesh import Trimesh
 
     from ..models import Field
+
+
+def to_scale(mesh: Trimesh, field: Field) -> Trimesh:
+    """The mesh with one unit on all axes, for the eye."""
+    if ((units := field.grid.units.cpu().numpy()) == 1).all():
+        return mesh
+    reserve(2 * (mesh.vertices.nbytes + mesh.faces.nbytes), "converting to metres")
+    scaled = mesh.copy()
+    scaled.vertices = mesh.vertices * units
+    return scaled
 
 
 @dataclass(frozen=True)
@@ -47,7 +58,7 @@ class Extras:
 
         if self.preview:
             log.info("drawing")
-            write_picture(render(mesh), paths["preview"])
+            write_picture(render(to_scale(mesh, field)), paths["preview"])
         if self.occupancy:
             occupancy_grid(field, mesh, self.spacing).write(paths["occupancy"])
         if self.height is not None:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument
 
 from ..errors import InputError
-from ..io import describe
+from ..io import describe, in_lengths
 from ..io.read import cloud_of, read_contents
 from . import options
 from .sizes import MaxMemory
@@ -15,16 +15,17 @@ from .sizes import MaxMemory
 
 def info(
     scan: Annotated[Path, Argument(help="A point cloud or mesh file.")],
+    columns: options.Columns = None,
     max_memory: MaxMemory = None,
     as_json: options.Json = False,
 ) -> None:
     """Show what a scan file holds, and what reconstructing it would take."""
     from ..survey import estimate
 
-    contents = read_contents(scan)
+    contents = read_contents(scan, columns)
     facts = describe(scan, contents)
     try:
-        facts |= estimate(cloud_of(contents), max_memory)
+        facts |= estimate(in_lengths(cloud_of(contents)), max_memory)
     except InputError as error:
         facts["problem"] = str(error)
     print(json.dumps(facts) if as_json else "\n".join(f"{name:<10} {value}" for name, value in facts.items()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -33,8 +34,9 @@ def in_order(
     if workers == 1:
         yield [partial(work, *job) for job in jobs]
         return
-    with side_by_side(workers) as pool:
-        futures = {path: pool.submit(work, group, path) for group, path in sorted(jobs, key=lambda j: -_size(j[0]))}
+    largest_first = sorted(jobs, key=lambda job: -_size(job[0]))
+    with side_by_side(workers) as pool:  # the context carries the memory budget
+        futures = {path: pool.submit(copy_context().run, work, group, path) for group, path in largest_first}
 
         def collect(path: Path) -> T:
             return futures.pop(path).result()  # a failure that was kept would keep its scan in memory

@@ -6,6 +6,10 @@ from typing import Annotated, Literal
 from typer import Option
 
 Checkpoint = Annotated[Path | None, Option(help="A trained model.", show_default="the shipped one")]
+Columns = Annotated[
+    str | None,
+    Option(metavar="NAMES", help="Of a table, from the first on, such as id,x,y,z.", show_default="from the file"),
+]
 Device = Annotated[
     str | None, Option(help="A torch device, such as cpu or cuda.", show_default="a GPU if there is one")
 ]

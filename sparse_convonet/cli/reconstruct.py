@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from ..budget import PROGRAM, within
 from ..errors import InputError
 from ..io import Cloud, Up, check_scan_path, read_cloud, up_of, write_mesh
-from ..io.paths import check_outputs
+from ..io.paths import check_outputs, expand_wildcards
 from ..io.write import ATTRIBUTE_SUFFIXES
 from . import options
 from .destinations import destinations
-from .extras import Extras
+from .extras import Extras, to_scale
 from .sizes import MaxMemory
 from .startup import quick_imports
 from .terminal import complain, log, working
@@ -34,6 +35,7 @@ def _output(text: str, *names: str, **settings: Any) -> Any:
 
 
 def reconstruct(
+    context: typer.Context,
     scans: Annotated[list[Path], Argument(help="Point cloud or mesh files.", readable=False)],
     out: Annotated[str, _output("A mesh file, or a folder that gets NAME.ply for each scan.", "--out", "-o")] = "out",
     checkpoint: options.Checkpoint = None,
@@ -43,6 +45,7 @@ def reconstruct(
     watertight: options.Watertight = False,
     fill: options.Fill = False,
     max_memory: MaxMemory = None,
+    columns: options.Columns = None,
     merge: Annotated[bool, Option("--merge", help="The scans are registered parts of one scene.")] = False,
     up: Annotated[Up | None, Option(help="The scan's up axis.", show_default="from the scan")] = None,
     extension: Annotated[
@@ -62,6 +65,7 @@ def reconstruct(
     """Make a mesh of each scan."""
     if preview and any(scan.suffix.lower() in (".png", ".jpg") for scan in scans):
         raise InputError("--preview takes no file name: the picture goes beside the mesh, as NAME.png")
+    scans = expand_wildcards(scans)
     groups = [scans] if merge else [[scan] for scan in scans]
     paths = destinations(["merged" if len(group) > 1 else group[0].stem for group in groups], out, extension)
     extras = Extras(preview, occupancy, height, spacing)
@@ -80,6 +84,11 @@ def reconstruct(
     if not jobs:
         raise typer.Exit(1)
 
+    if max_memory is not None and max_memory < PROGRAM:
+        raise InputError(
+            f"the program alone needs {PROGRAM / 1e9:g} GB of memory, and {max_memory / 1e9:g} GB are allowed"
+        )
+    context.with_resource(within(max_memory))
     with working("Loading the model"), quick_imports():
         from ..models import load_model
         from ..reconstruction import encode_scan, mesh_field
@@ -92,7 +101,7 @@ def reconstruct(
     def process(group: list[Path], path: Path) -> tuple[Trimesh | None, dict[str, Any]]:
         start, beside = time.perf_counter(), extras.paths(path)
         log.info("reading")
-        cloud = Cloud.merge([read_cloud(scan) for scan in group])
+        cloud = Cloud.merge([read_cloud(scan, columns=columns) for scan in group])
         with _naming(group):
             log.info(f"encoding {len(cloud):,} points")
             field = encode_scan(
@@ -109,7 +118,7 @@ def reconstruct(
         files = {name: str(file) for name, file in {"scan": _title(group), "mesh": path, **beside}.items()}
         counts = {"points": len(cloud), "vertices": len(mesh.vertices), "faces": len(mesh.faces)}
         facts = {"voxel_size": field.grid.voxel_size, "seconds": time.perf_counter() - start}
-        return mesh if show else None, files | counts | facts
+        return to_scale(mesh, field) if show else None, files | counts | facts
 
     with in_order(process, jobs, workers) as outcomes:
         for number, ((group, path), outcome) in enumerate(zip(jobs, outcomes, strict=True), start=1):

@@ -5,6 +5,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..machine import cores, physical_cores
+
+
+def keep_to_quota() -> None:
+    """Torch starts a thread for each of the host's cores, and in a container with few they would wait on each other."""
+    if cores() < (os.cpu_count() or 1):
+        os.environ.setdefault("OMP_NUM_THREADS", str(physical_cores()))
+
 
 @contextmanager
 def quick_imports() -> Iterator[None]:

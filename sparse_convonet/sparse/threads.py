@@ -9,7 +9,10 @@ import torch
 
 @contextmanager
 def side_by_side(workers: int) -> Iterator[Executor]:
-    """A pool whose workers share torch's threads. Jobs begin in order; those still waiting at the end are dropped."""
+    """A pool whose workers share torch's threads. Jobs begin in order; those still waiting at the end are dropped.
+
+    Ctrl-C does not wait for those that are running.
+    """
     threads = torch.get_num_threads()
 
     def take_share() -> None:
@@ -17,8 +20,12 @@ def side_by_side(workers: int) -> Iterator[Executor]:
         torch.set_num_threads(max(threads // workers, 1))
 
     pool = ThreadPoolExecutor(workers, initializer=take_share)
+    interrupted = False
     try:
         yield pool
+    except KeyboardInterrupt:
+        interrupted = True
+        raise
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=not interrupted, cancel_futures=True)
         torch.set_num_threads(threads)  # which is also what new threads begin with
