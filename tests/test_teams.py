@@ -1,6 +1,7 @@
 """Training as on GPUs and many machines, exercised on the CPU."""
 
 import json
+import pickle
 import socket
 import subprocess
 import sys
@@ -67,7 +68,7 @@ def test_workers_make_different_batches_and_resume_where_they_were(tiny_settings
     config = Config.load(None, [*tiny_settings, "training.workers=2"])
     made = [batch.labels.sum() for batch in islice(feed.batches(config, 3, torch.device("cpu")), 4)]
     lanes = feed.Lanes(config, 0, 2)
-    assert made == [lanes[step].labels.sum() for step in range(3, 7)] and len(set(map(float, made))) == 4
+    assert made == [pickle.loads(lanes[step]).labels.sum() for step in range(3, 7)] and len(set(map(float, made))) == 4
 
 
 @pytest.mark.parametrize(("gigabytes", "gpus", "workers"), [(512, 1, 16), (16, 1, 3), (512, 8, 7), (4, 1, 1)])

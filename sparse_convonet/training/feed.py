@@ -1,6 +1,7 @@
 """Batches for one process of a run."""
 
 import os
+import pickle
 from collections.abc import Generator
 from functools import cache
 from itertools import count
@@ -34,7 +35,7 @@ def batches(config: Config, start: int, device: torch.device) -> Generator[Any]:
             multiprocessing_context="spawn",  # a fork would inherit the state of CUDA and of thread pools
             generator=torch.Generator(),
         )
-        for batch in loader:
+        for batch in map(pickle.loads, loader):
             if isinstance(batch, InputError):
                 raise batch
             yield batch
@@ -50,12 +51,15 @@ class Lanes(Dataset):
     def __init__(self, config: Config, first: int, lanes: int) -> None:
         self.config, self.first, self.lanes = config, first, lanes
 
-    def __getitem__(self, step: int) -> Any:
+    def __getitem__(self, step: int) -> bytes:
+        """Pickled here. Tensors would be put in shared memory by the queue's daemon thread, and if the worker exits
+        while that is in torch's C++, Python ends the thread there, which aborts the process.
+        """
         number, lane = divmod(step, self.lanes)
         try:
-            return _workers_stream(self.config, self.first + lane).batches(range(number, number + 1))[0]
+            return pickle.dumps(_workers_stream(self.config, self.first + lane).batches(range(number, number + 1))[0])
         except InputError as error:  # the loader would put a traceback in its message
-            return error
+            return pickle.dumps(error)
 
 
 def open_stream(config: Config, lane: int) -> Stream | CubeStream:
