@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils.tensorboard import SummaryWriter
 
 from ..errors import InputError
 from ..models import Checkpoint, Model, build_model
@@ -17,6 +16,7 @@ from ..models.checkpoint import SHIPPED
 from ..sparse import choose_device
 from . import feed, team
 from .config import Config
+from .curves import Curves
 from .optimizer import OPTIMIZERS
 from .run import BEST, LAST, Progress, claimed
 from .validation import validator
@@ -45,7 +45,7 @@ class Trainer:
             report(self.progress)
             if self.progress.share(self.config) < 1:
                 if team.is_leader():
-                    self.log = stack.enter_context(SummaryWriter(self.folder, purge_step=self.progress.step + 1))
+                    self.log = stack.enter_context(Curves(self.folder, purge_step=self.progress.step + 1))
                 self._loop(report)
 
     @cached_property
