@@ -83,7 +83,7 @@ def test_importing_runs_no_code_and_names_what_is_wrong(shared, tmp_path):
     other, _ = as_published(tmp_path / "other", np.load(shared / "data/dense_reference/plane.npz"))
     torch.save({"model": {}, "it": Payload()}, tmp_path / "code.pt")
     (tmp_path / "orphan.yaml").write_text("inherit_from: configs/gone.yaml")
-    (tmp_path / "conv.yaml").write_text("model: {encoder: pointnet_plus_plus}")
+    (tmp_path / "conv.yaml").write_text("model: {encoder: resnet18}")
     for arguments, message in [
         ((tmp_path / "code.pt", config, tmp_path / "out"), "plain tensors"),
         ((other, config, tmp_path / "out"), "not those of the model"),

@@ -10,14 +10,24 @@ from torch import Tensor
 
 from ...errors import InputError
 from ...settings import Tree, merged, read_yaml
+from ..baselines.pointconv import PointConvConfig
 from ..checkpoint import Checkpoint
+from ..cube import CubeConfig
 from .config import DenseConfig, WindowsConfig
 
 # What the reference's default.yaml says, for a config that has left its repository.
 DEFAULTS: Tree = {"data": {"padding": 0.1}, "model": {"c_dim": 512}, "test": {"threshold": 0.5}}
 POINTS, VOXELS, CROPS = "pointnet_local_pool", "voxel_simple_local", "pointnet_crop_local_pool"
-RENAMES = [  # applied in turn
+POINTCONV = "pointnet_plus_plus"
+RENAMES: list[tuple[str, Any]] = [  # applied in turn
     (r"^module\.", ""),
+    (r"^encoder\.sa1", "encoder.fine.mlp"),
+    (r"^encoder\.sa2", "encoder.coarse.mlp"),
+    (r"^encoder\.sa3", "encoder.whole"),
+    (r"^encoder\.fp3", "encoder.to_coarse"),
+    (r"^encoder\.fp2", "encoder.to_fine"),
+    (r"^encoder\.fp1", "encoder.to_points"),
+    (r"mlp_(convs|bns)\.(\d)", lambda layer: str(3 * int(layer[2]) + (layer[1] == "bns"))),  # and a ReLU
     (r"^encoder\.unet\.", "grids.planes."),
     (r"^encoder\.unet3d\.", "grids.volume."),
     (r"^encoder\.conv_in", "embed"),
@@ -54,17 +64,23 @@ def import_convonet(weights: Path, config: Path) -> Checkpoint:
 
 
 def rename_weights(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    weights = {
+        name: weight.flatten(1) if "mlp_convs" in name and weight.dim() > 1 else weight
+        for name, weight in weights.items()
+    }
     for pattern, ours in RENAMES:
         weights = {re.sub(pattern, ours, name): weight for name, weight in weights.items()}
     return weights
 
 
-def translate_config(theirs: Tree, source: Path | str = "the config") -> DenseConfig:
+def translate_config(theirs: Tree, source: Path | str = "the config") -> CubeConfig:
     """Keys that are left out have the defaults of the reference's constructors."""
     model, data = theirs["model"], theirs["data"]
     encoder, decoder, kind = model.get("encoder_kwargs", {}), model.get("decoder_kwargs", {}), model.get("encoder")
-    if kind not in (POINTS, VOXELS, CROPS):
-        raise InputError(f"{source}: only the encoders {POINTS}, {VOXELS} and {CROPS} are imported, not {kind}")
+    if kind not in (POINTS, VOXELS, CROPS, POINTCONV):
+        raise InputError(
+            f"{source}: only the encoders {POINTS}, {VOXELS}, {CROPS} and {POINTCONV} are imported, not {kind}"
+        )
     is_room = "room" in f"{data.get('classes')} {Path(data.get('path', '')).name}".lower() or data.get("multi_files")
     is_partial = data.get("input_type") == "partial_pointcloud"
     ours = {
@@ -73,6 +89,10 @@ def translate_config(theirs: Tree, source: Path | str = "the config") -> DenseCo
         "padding": data["padding"],
         "threshold": theirs["test"]["threshold"],
         "width": model["c_dim"],
+    }
+    if kind == POINTCONV:
+        return PointConvConfig.parse(ours | _kernel(decoder, source), source)
+    ours |= {
         "pointnet_width": encoder.get("hidden_dim", 128),
         "pointnet_blocks": encoder.get("n_blocks", 5),
         "pooling": encoder.get("scatter_type", "max"),
@@ -88,6 +108,17 @@ def translate_config(theirs: Tree, source: Path | str = "the config") -> DenseCo
     if kind != CROPS:
         return DenseConfig.parse(ours, source)
     return WindowsConfig.parse(merged(ours, _windows(model, data, ours)), source)
+
+
+def _kernel(decoder: Tree, source: Path | str) -> Tree:
+    for key, value in {
+        "sample_mode": "gaussian",
+        "n_blocks": 5,
+        "leaky": False,
+    }.items():  # as in both published configs
+        if decoder.get(key, value) != value:
+            raise InputError(f"{source}: a PointConv with {key}: {decoder[key]} is not imported")
+    return {"spread": decoder["gaussian_val"], "decoder_width": decoder.get("hidden_size", 256)}
 
 
 def _grids(encoder: Tree, kind: str, source: Path | str) -> Tree:
