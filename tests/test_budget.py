@@ -12,7 +12,9 @@ from plyfile import PlyData, PlyElement
 from sparse_convonet import InputError, budget, preview, read_cloud, reconstruct, write_mesh
 from sparse_convonet.io import MESH_SUFFIXES, up_of, write
 from sparse_convonet.io.formats import las
+from sparse_convonet.models import build_model
 from sparse_convonet.reconstruction import encode_scan, mesh_field, occupancy_grid
+from sparse_convonet.training import Config
 
 SLACK = 100_000  # bytes
 BALL = trimesh.creation.icosphere(5)
@@ -112,6 +114,11 @@ def test_every_option_is_refused_before_it_overruns(room, monkeypatch):
     ]:
         with budget.within(budget.SLACK + 500_000), pytest.raises(InputError, match=f"{words}.* GB of memory"):
             step()
+
+
+def test_a_dense_volume_counts(room):
+    with pytest.raises(InputError, match=r"this model and scan need 0\.9\d GB"):
+        reconstruct(room.points[:3000], build_model(Config.load("dense_grid64").model), up="z", max_memory=7e8)
 
 
 def test_reconstruct_reads_a_path_under_its_budget(tmp_path):

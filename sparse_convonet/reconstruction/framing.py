@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from ..errors import InputError
 from ..io import Cloud, Up, bulk, find_up, in_lengths, upright
 from ..models import Field, Model, SlidingWindows, prepare
+from ..models.dense import CubeModel
 from ..models.model import Frame
 from ..sparse import Grid
 from ..survey import check_fits, costs
@@ -28,8 +29,10 @@ def encode_in_frame(cloud: Cloud, model: Model, up: Up | None, max_memory: int |
     xyz = xyz[bulk(xyz)]
     placement = place(xyz, model.frame, up)
     inputs = placement.to_frame(xyz[: MOST_POINTS.get(model.frame)])
-    features = model.memory(torch.from_numpy(inputs)) if isinstance(model, SlidingWindows) else 0
-    check_fits(max_memory, costs.BASE + features, "this model and scan need")
+    features = 0.0
+    if isinstance(model, CubeModel | SlidingWindows) and model.device.type == "cpu":
+        features = model.memory(torch.from_numpy(inputs))
+    check_fits(max_memory, costs.BASE + cloud.nbytes + features, "this model and scan need")
     field = placement.to_scan(model.encode(inputs))
     return replace(field, grid=field.grid.in_units(cloud.units))
 

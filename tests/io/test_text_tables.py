@@ -50,6 +50,11 @@ def test_unnamed_columns_are_told_by_their_values(tmp_path, extra, normals, colo
     assert cloud.colours is None if colours is None else cloud.colours.tolist() == [colours]
 
 
+def test_a_row_of_totals_is_no_point(tmp_path):
+    rows = "a;1,5;-2,25;3\nb;4;5,5;6\n" * 2
+    assert read(tmp_path, f"id;x;y;z\n{rows}Summe;11;6,5;18\n").points.tolist() == POINTS * 2
+
+
 def test_pts_with_several_scans(tmp_path):
     assert read(tmp_path, "1\n1.5 -2.25 3\n1\n4 5.5 6\n", "scan.pts").points.tolist() == POINTS
 

@@ -28,7 +28,8 @@ def read(path: Path) -> Contents:
     if signature != b"glTF" or len(data) < length:
         raise InputError("truncated, or not a GLB file")
     asset = Asset(json.loads(bytes(data[20 : 20 + text])), data[28 + text :])
-    if any(name.endswith("_compression") for name in asset.tree.get("extensionsRequired", [])):
+    extensions = [*asset.tree.get("extensionsUsed", []), *asset.tree.get("extensionsRequired", [])]
+    if any(name.endswith("_compression") for name in extensions):
         raise InputError("its meshes are compressed: export it again without Draco or meshopt")
     contents = Contents.merge(list(asset.parts()))
     return replace(contents, vertices=replace(contents.vertices, up="y"))

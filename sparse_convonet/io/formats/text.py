@@ -50,6 +50,8 @@ def read(path: Path, names: list[str] | None) -> Contents:
         reserve(9 * len(layout.columns) * count_lines(path), "reading it")
         file.seek(0)
         table = _read_table(file, layout, counted=pts)
+    if _ends_in_totals(table):
+        table = table[:-1]
     if layout.header is None:
         return Contents(from_unnamed(table, pts=pts, sure=pts and head[0].strip().isdecimal(), titled=layout.titled))
     return Contents(from_named({layout.header[at]: values for at, values in zip(layout.columns, table.T, strict=True)}))
@@ -147,6 +149,12 @@ def _read_table(lines: Iterable[str], layout: Layout, counted: bool) -> np.ndarr
     table = np.frombuffer(values).reshape(-1, len(layout.columns))
     require_points(promised, len(table))
     return table
+
+
+def _ends_in_totals(table: np.ndarray) -> bool:
+    """Whether its last row is the sum of the others, as in a spreadsheet."""
+    sums = table[:-1, :3].sum(axis=0)
+    return len(table) > 4 and np.allclose(table[-1, :3], sums, atol=0) and bool(abs(sums).max() > 0)
 
 
 def _number(cell: str, line: int) -> float:

@@ -21,6 +21,7 @@ from .grids import FeatureGrid, Layout
 
 SLACK = {2: 1e-5, 3: 1e-3}  # what the reference adds to the padding of a plane and of a volume
 CPU_CHUNK = 4096  # queries at a time: these decoders are deep or wide, and leave the cache sooner
+MESHING_BYTES, LIVE_GRIDS = 120e6, 8  # the second: how many grids of features a U-Net holds at its peak
 MAX_VOXELS = 128  # along a side of an input grid
 
 
@@ -34,6 +35,10 @@ class CubeModel(Model):
     def decode(self, features: Any, queries: Tensor) -> Tensor:
         """(B, M) logits at (B, M, 3) places."""
         raise NotImplementedError
+
+    def memory(self, points: Tensor) -> float:
+        """Bytes while (N, 3) points are encoded and their field is meshed."""
+        return MESHING_BYTES
 
     @torch.no_grad()
     def encode(self, points: ScanLike) -> Field:
@@ -61,6 +66,11 @@ class ConvONet(CubeModel):
         else:
             self.pointnet = PointFeatures(config)
         self.grids, self.decoder = Grids(config), Decoder(config.decoder, config.width)
+
+    def memory(self, points: Tensor) -> float:
+        volume = self.config.volume
+        features = volume.resolution**3 * max(self.config.width, volume.channels) if volume else 0
+        return super().memory(points) + 4 * LIVE_GRIDS * features
 
     def features(self, inputs: Tensor) -> list[FeatureGrid]:
         count, layouts = len(inputs), list(map(self._layout, axes_of(self.config)))
