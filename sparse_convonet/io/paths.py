@@ -1,13 +1,26 @@
-"""Outputs that can be written, and that destroy neither an input nor each other."""
+"""Inputs by wildcard, and outputs that can be written and that destroy neither an input nor each other."""
 
+import glob
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryFile
 
+from ..atomic import partial_path
 from ..errors import InputError
+
+
+def expand_wildcards(paths: Iterable[Path]) -> list[Path]:
+    """As a shell does, which Windows' leave to the program. A file of that very name comes first."""
+
+    def matches(path: Path) -> list[Path]:
+        pattern = str(path).replace("[", "[[]")  # as on Windows, only * and ? are special
+        found = [] if os.path.lexists(path) or not re.search(r"[*?]", pattern) else glob.glob(pattern)  # noqa: PTH207
+        return [*map(Path, sorted(found))] or [path]
+
+    return [match for path in paths for match in matches(path)]
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path | None]) -> None:
@@ -30,8 +43,10 @@ def check_writable(path: Path) -> None:
         folder = next(parent for parent in path.absolute().parents if parent.exists())
     except OSError as error:
         raise InputError(f"{path}: cannot write it ({error.strerror})") from error
-    try:
-        TemporaryFile(dir=folder).close()
+    try:  # not by tempfile, which on Windows takes a refusal for a clash of names, and tries billions of others
+        probe = partial_path(folder / "probe")
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         raise InputError(f"{path}: cannot write it ({folder} is not a writable folder)") from error
 
