@@ -1,8 +1,5 @@
-# The shipped weights, adapted to rooms of your own meshes: add data.furniture=FOLDER.
+# The shipped weights, adapted to scans of scenes with your own meshes: add data.furniture=FOLDER.
 inherit_from: sparse_vol.yaml
-
-data:
-  source: paper
 
 training:
   minutes: 5

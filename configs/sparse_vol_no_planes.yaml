@@ -2,3 +2,4 @@
 inherit_from: sparse_vol.yaml
 model:
   planes: null
+  compass_planes: null

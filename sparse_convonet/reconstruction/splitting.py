@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..meshing import Finish, Seams, Surface, Weld
 from ..models import Field, PreparedScan, SparseConvONet
-from ..models.sparse.cascade import Part, first_level
+from ..models.sparse.refinement import Part, first_level
 from ..sparse import keys, side_by_side
 from ..survey import Plan, Workload, costs
 from .tiling import Tile, outline, tiles
@@ -61,9 +61,9 @@ class Tiling:
             scan.points, workload, costs.PASS_PER_POINT, costs.PASS_PER_BLOCK, plan.tile_bytes, MARGIN, scan.typical
         )
         few = outline(scan.points, costs.BLOCK * scan.typical)
-        blocks = keys.distinct(keys.pack((scan.points.index_select(0, few) / costs.BLOCK).floor().long()))
+        top = first_level(scan.points.index_select(0, few), scan.typical, model.config.most_passes)
         _return_freed_memory()
-        return cls(model, scan, guesses, parts, plan.workers, few, first_level(model.config, blocks, scan.typical))
+        return cls(model, scan, guesses, parts, plan.workers, few, top)
 
     def field(self, tile: Tile) -> Field:
         far = self.scan.points.index_select(0, self.outline)

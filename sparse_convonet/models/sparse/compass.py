@@ -11,13 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, leaky_relu, normalize
 
-from ...sparse import SLOPE, Engine, Points, Voxels, average, dot, keys
+from ...sparse import SLOPE, Engine, Points, SparseTensor, Voxels, average, dot, keys, voxelize
 from .planes import RESOLUTION, Planes
 from .pointnet import PointNet
 from .signs import consistent_signs
 from .unet import SparseUNet
 
 HIDDEN, INVARIANTS = 24, 8  # of the network that judges a link
+SAMPLE = 30_000  # points, at least
 SCALES = (
     4  # of links: between touching cells, and between those that stand for touching cells 2, 4 and 8 times as large
 )
@@ -80,11 +81,15 @@ class Compass(nn.Module):
         return Points(points.xyz + RESOLUTION * self.pointnet.cell, points.batch) if self.planes else points
 
     def oriented(self, points: Points, engine: Engine) -> Tensor:
-        """(N, 3) normals that point into the air."""
-        patches = self(points, engine)
+        """(N, 3) normals into the air, for one scan in random order. Where it is dense, a sample is read."""
+        cells, rows = voxelize(self.centred(points), engine, (self.pointnet.cell,) * 3)
+        sample = torch.arange(len(points), device=rows.device) < max(SAMPLE, self.pointnet.most * len(cells))
+        sample |= (torch.bincount(rows) <= self.pointnet.most // 2)[rows]
+        patches = self(points[sample.nonzero()[:, 0]], engine)
         leaning = (dot(patches.normals, patches.axes) / patches.lengths.clamp(min=0.3)).clamp(-0.98, 0.98)
         signs = consistent_signs(2 * leaning.atanh(), patches.links, patches.agreement)
-        return (patches.axes * (signs * patches.lengths)[:, None]).index_select(0, patches.rows)
+        normals = SparseTensor(patches.cells, patches.axes * (signs * patches.lengths)[:, None])
+        return normals.on(cells).features.index_select(0, rows)
 
 
 def _principal(moments: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,12 +13,13 @@ from ..batch import Batch
 from ..field import LARGE_CHUNK, Field
 from ..model import Model
 from ..preparation import PreparedScan, prepare
-from .cascade import Cascade, Part
+from .cascade import Cascade
 from .compass import Compass
 from .config import SparseConfig
 from .losses import cascade_losses
 from .planes import Planes
 from .pointnet import PointNet
+from .refinement import Part
 from .volume import Features, Volume
 
 SHARPNESS = 4.0  # logits climb by about eight across a voxel, which features of unit size could not give

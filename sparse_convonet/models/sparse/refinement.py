@@ -1,0 +1,69 @@
+"""Where the next pass runs. Its unit is a block: four of its own voxels across, and so two of the last pass's."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ...sparse import keys, sum_by
+from ...sparse.octree import BLOCK
+
+FIRST_BLOCKS, COARSEST = 250, 32  # the first pass has at most so many blocks, or voxels of so many typical ones
+GAIN, POWER, LEAST_GAIN = 0.04, 2, 0.01
+FEWEST, PLENTY = 10, 100  # points in and around a block: too few to refine, and enough to hide detail from coarse voxels
+FINEST_BLOCKS = 2500  # that may be refined below the typical voxel, or more in a large scan
+
+
+@dataclass(frozen=True)
+class Part:
+    """The share of a larger scan that a cascade is for. Its other points are context."""
+
+    box: Tensor  # (2, 3) in the finest voxels
+    top: int  # the first pass's level, which is the same for all parts
+
+    def needs(self, blocks: Tensor, level: int) -> Tensor:
+        """(B,) whether blocks of a level lie in the box or within a block of it."""
+        places, (low, high) = keys.unpack(blocks)[0], self.box.to(blocks.device) / (BLOCK << level)
+        return ((places + 2 > low) & (places - 1 <= high)).all(1)
+
+
+def first_level(xyz: Tensor, typical: int, passes: int) -> int:
+    """At which the first of at most so many passes runs, for (N, 3) points in the finest voxels."""
+    level = min(4 * typical, 1 << passes - 1).bit_length() - 1
+    blocks = keys.distinct(keys.pack((xyz / (BLOCK << level)).floor().long()))
+    while level + 1 < passes and 1 << level < COARSEST * typical and len(blocks) > FIRST_BLOCKS:
+        level, blocks = level + 1, keys.distinct(keys.halved(blocks))
+    return level
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The blocks of one level that hold points."""
+
+    keys: Tensor  # (B,)
+    rows: Tensor  # (N,) each point's
+    pairs: Tensor  # (2, L) of blocks that touch
+
+    @classmethod
+    def of(cls, xyz: Tensor, level: int) -> Self:
+        blocks, rows = keys.grouped(keys.pack((xyz / (BLOCK << level)).floor().long()))
+        return cls(blocks, rows, keys.adjacent(blocks))
+
+    def around(self, values: Tensor) -> Tensor:
+        """(B, ...) sums over each block and those that touch it."""
+        return sum_by(self.pairs[0], values.index_select(0, self.pairs[1]), len(self.keys))
+
+    def worthwhile(self, allowed: Tensor, gains: Tensor, voxel: float) -> Tensor:
+        """(B,) which of the `allowed` blocks to refine, after a pass whose `voxel` is so many typical ones.
+
+        That pass forecast the (B,) `gains`, in its own voxels. A block is read with those around it, so it is judged
+        with them.
+        """
+        counts = torch.bincount(self.rows).float()
+        weights = counts.sqrt()
+        gains, total, points = self.around(torch.stack([weights * gains, weights, counts], dim=1)).T
+        gains = (gains / total).where(allowed & (points >= FEWEST), -1)
+        chosen = (gains > max(GAIN / voxel**POWER, LEAST_GAIN)) | allowed & (points >= PLENTY) & (voxel > 3)
+        most = max(FINEST_BLOCKS, len(gains) // 8)  # so that no pass needs more memory than one at the typical voxel
+        return chosen & (gains > gains.topk(most + 1).values[-1]) if voxel <= 1 and len(gains) > most else chosen
