@@ -5,9 +5,11 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 from torch.testing import assert_close
 
+from sparse_convonet import Cloud
 from sparse_convonet.data import generate_room, handheld
 from sparse_convonet.models import prepare
 from sparse_convonet.survey import Survey
@@ -122,3 +124,25 @@ def test_placeholder_normals_are_ignored(room):
     assert prepare(room.points, 3 * room.normals).directions.norm(dim=1).numpy() == pytest.approx(1, abs=1e-5)
     for normals in (signs * room.normals, 0 * room.normals, np.nan * room.normals, 0 * room.normals + (0, 0, 1)):
         assert not prepare(room.points, normals).directions.any()
+
+
+@pytest.mark.parametrize("thickness", [0.005, 0.12])
+def test_exact_normals_on_both_sides_of_a_thin_wall_are_obeyed(thickness):
+    rng = np.random.default_rng(0)
+    sides = rng.choice([-1, 1], 40_000)
+    points = np.column_stack([rng.uniform(0, 200 * thickness, (40_000, 2)), sides * thickness / 2])
+    assert prepare(points, sides[:, None] * (0, 0, 1)).knows_sides
+    assert not prepare(points, rng.choice([-1, 1], (40_000, 1)) * (0, 0, 1)).directions.any()
+
+
+def test_given_sensors_are_each_points_way_into_the_air(room):
+    points = room.points[:5000]
+    sensors = np.where(points[:, :1] > 1.8, (3, 1, 1), (1, 1, 2)).astype(float)
+    for given_sensors in (sensors, sensors[0]):
+        scan = prepare(Cloud(points, sensors=given_sensors))
+        towards = np.broadcast_to(given_sensors, points.shape)[KDTree(points).query(in_world(scan))[1]] - in_world(scan)
+        assert_close(scan.directions, torch.nn.functional.normalize(torch.from_numpy(towards) @ scan.grid.axes).float())
+
+
+def test_the_up_axis_that_a_scan_states_is_obeyed(room):
+    assert prepare(Cloud(room.points[:10_000], up="-x")).grid.axes[:, 2].numpy() == pytest.approx((-1, 0, 0), abs=0.02)
