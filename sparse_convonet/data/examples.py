@@ -26,7 +26,7 @@ def make_example(
     """`typical` is the voxel size that suits most of the scan, and the finest crop has about `area` square voxels."""
     spot, passes = _choose_spot(rng, scan, typical), min(model.most_passes, len(SHARES))
     distances = lengths(scan.points - scan.points[spot])
-    voxel, centre = _choose_voxel(rng, room, scan, distances), scan.points[spot]
+    voxel, centre = _choose_voxel(rng, room, scan, distances, typical), scan.points[spot]
     rotation, first = random_pose(rng), voxel * 2 ** (passes - 1)
     middle = (
         RESOLUTION * model.plane_pixel * rng.normal(0.5, rng.choice([0.08, 0.3], p=[0.85, 0.15]), 3)
@@ -76,16 +76,22 @@ def _choose_spot(rng: Generator, scan: Scan, typical: float) -> int:
     some = scan[np.arange(min(len(scan), 20_000))]
     _, rows, counts = np.unique(cells(some.surface, 6 * typical), return_inverse=True, return_counts=True)
     flatness = np.sqrt(sum(np.bincount(rows, axis) ** 2 for axis in some.normals.T)) / counts
-    odds = ((1 + 7 * (flatness < 0.9)) / np.sqrt(counts))[rows] * (lengths(some.errors) < 4 * typical) + 1e-9
+    errors = lengths(some.errors)
+    odds = ((1 + 7 * (flatness < 0.9)) / np.sqrt(counts))[rows] * (errors <= 2 * np.quantile(errors, 0.95)) + 1e-9
     return int(rng.choice(len(rows), p=odds / odds.sum()))
 
 
-def _choose_voxel(rng: Generator, room: Room, scan: Scan, distances: np.ndarray) -> float:
-    """Around the size that the points near the spot support, and often too fine, so that the model learns to stop."""
+def _choose_voxel(rng: Generator, room: Room, scan: Scan, distances: np.ndarray, typical: float) -> float:
+    """Around the size that the points near the spot support, and often too fine, so that the model learns to stop.
+
+    Noise that neighbouring points share hides from the survey, so the typical voxel can be far too fine.
+    """
     nearest = np.argpartition(distances, 200)[:200]
     spacing, near = np.sort(distances[nearest])[60] * np.sqrt(np.pi / 60), scan[nearest]
     noise = 1.5 * np.median(abs(np.einsum("ij,ij->i", near.errors, near.normals)))
     supported = max(np.hypot(0.65 * spacing, 2 * noise), 0.008 * room.scale)
+    if rng.random() < 0.5:
+        supported = min(supported, max(typical, 0.65 * spacing, 0.5 * noise))
     return float(min(supported * log_uniform(rng, 0.45, 1.9), np.quantile(distances[:2000], 0.9) / 25))
 
 

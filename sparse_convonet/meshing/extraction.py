@@ -16,6 +16,7 @@ from .surface import Origins, Surface
 
 Seam = AbstractContextManager[tuple[Octree, KeyedRows]]  # lends what other tiles have settled, and gets the new samples
 TOLERANCE = 0.15  # a logit: from this near to zero, one more step is not checked
+BACKS = 2.0  # logits: the benefit of the doubt for a side of a part that was seen
 MAX_ROOT_STEPS = 12
 MARGIN = 2e-3  # of an edge, kept between a vertex and its ends so that no two vertices coincide
 
@@ -120,7 +121,7 @@ def _triangulate(lattice: Lattice, cells: Tensor, cases: Tensor, nodes: Tensor) 
     sizes = 1 << level_of(torch.minimum(*ends))
     origins = Origins(edges, sizes, cells[owners[whole]])
     surface = Surface(vertices, faces.index_select(0, whole), logits[:, SEEN], origins)
-    return replace(surface, seen=seen_facing(logits, surface.vertex_normals()))
+    return replace(surface, seen=seen_facing(logits).minimum(seen_facing(logits, surface.vertex_normals()) + BACKS))
 
 
 def _find_roots(logits: Logits, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
