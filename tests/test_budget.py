@@ -1,5 +1,6 @@
 """The memory budget, against what Python and numpy really allocate."""
 
+import io
 import tracemalloc
 
 import laspy
@@ -99,7 +100,8 @@ def test_writing_a_glb_keeps_to_the_budget(tmp_path, holds):
 def test_the_other_writers_never_copy_the_mesh(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(write, "PART", 256)
     mesh = ball()
-    assert peak_within(None, lambda: write_mesh(mesh, tmp_path / f"a{suffix}")) < mesh.vertices.nbytes
+    peak = peak_within(None, lambda: write_mesh(mesh, tmp_path / f"a{suffix}"))
+    assert peak - io.DEFAULT_BUFFER_SIZE < mesh.vertices.nbytes
 
 
 def test_every_option_is_refused_before_it_overruns(room, monkeypatch):

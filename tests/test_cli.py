@@ -179,7 +179,8 @@ def test_a_full_gpu_gets_one_line(run, monkeypatch):
 
 
 def test_info_needs_no_torch(run):
-    program = "import sys; sys.modules['torch'] = None; from sparse_convonet.cli import main; main()"
+    program = "import atexit, os, sys; atexit.register(lambda: 'torch' in sys.modules and os._exit(9))\n"
+    program += "from sparse_convonet.cli import main; main()"
     output = subprocess.check_output([sys.executable, "-c", program, "info", "scan.ply", "--json"])
     facts = json.loads(output)
     assert facts["points"] == 8000 and 0.4 < facts["memory_gb"] < 1 and facts["seconds"] > 0
