@@ -35,7 +35,6 @@ def _output(text: str, *names: str, **settings: Any) -> Any:
 
 
 def reconstruct(
-    context: typer.Context,
     scans: Annotated[list[Path], Argument(help="Point cloud or mesh files.", readable=False)],
     out: Annotated[str, _output("A mesh file, or a folder that gets NAME.ply for each scan.", "--out", "-o")] = "out",
     checkpoint: options.Checkpoint = None,
@@ -88,7 +87,6 @@ def reconstruct(
         raise InputError(
             f"the program alone needs {PROGRAM / 1e9:g} GB of memory, and {max_memory / 1e9:g} GB are allowed"
         )
-    context.with_resource(within(max_memory))
     with working("Loading the model"), quick_imports():
         from ..models import load_model
         from ..reconstruction import encode_scan, mesh_field
@@ -120,7 +118,7 @@ def reconstruct(
         facts = {"voxel_size": field.grid.voxel_size, "seconds": time.perf_counter() - start}
         return to_scale(mesh, field) if show else None, files | counts | facts
 
-    with in_order(process, jobs, workers) as outcomes:
+    with within(max_memory), in_order(process, jobs, workers) as outcomes:
         for number, ((group, path), outcome) in enumerate(zip(jobs, outcomes, strict=True), start=1):
             with _going_on(failures):
                 with working(_title(group) + (f" ({number} of {len(jobs)})" if len(jobs) > 1 else "")):
