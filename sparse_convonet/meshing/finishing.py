@@ -11,7 +11,7 @@ from .extraction import Seam, extract_surface
 from .flattening import flattened
 from .lids import lids
 from .surface import Surface
-from .trimming import supported, trimmed
+from .trimming import trimmed
 
 SEEN, BOLDLY_SEEN = 2.6, -1.0  # logits above which surface is kept
 BEYOND = 4.5  # logits below those, to which it is followed, since doubt amid certainty is kept too
@@ -49,7 +49,7 @@ class Finish:
         surface = extract_surface(
             field.logits, field.points, 0, REFINE, unseen=level - BEYOND, octree=field.octree, seam=seam
         )
-        surface = trimmed(supported(surface, field.points), level)
+        surface = trimmed(surface, level)
         at_rim = (surface.corners_in(surface.seen < level) > 0).float()
         size, rim = surface.sum_over_piece(torch.stack([torch.ones_like(at_rim), at_rim], dim=1)).T
         return flattened(surface.select((size >= CRUMB) & (rim <= SHRED * size)), field.points, field.typical)

@@ -5,25 +5,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..sparse import add_rows_, keys
+from ..sparse import add_rows_
 from .lattice import where
 from .surface import Surface
 
 SURE, BLURS = 5.0, 8  # logits beyond which more certainty does not count, and rounds of smoothing them
-
-
-SUPPORT = 2.5  # logits
-
-
-def supported(surface: Surface, points: Tensor) -> Surface:
-    """More surely seen where a vertex's own voxel holds one of the scan's (N, 3) points, however odd they look."""
-    assert surface.origins
-    seen, voxels = surface.seen.clone(), keys.distinct(keys.pack(points.floor().long()))
-    for level in range(int(surface.origins.sizes.max()).bit_length() if len(seen) else 0):
-        rows = where(surface.origins.sizes == 1 << level)
-        seen[rows] += SUPPORT * (keys.find(voxels, keys.pack((surface.vertices[rows] / 2**level).floor().long())) >= 0)
-        voxels = keys.distinct(keys.halved(voxels))
-    return replace(surface, seen=seen)
 
 
 def trimmed(surface: Surface, level: float) -> Surface:

@@ -73,10 +73,10 @@ class Workload:
 
 
 def extra_bytes(cloud: Cloud) -> float:
-    """Normals are held twice, as they came and as they are read."""
-    return len(cloud) * (
-        24 * (cloud.normals is not None) + 12 * (cloud.colours is not None) + 24 * (cloud.units is not None)
-    )
+    """Normals and sensors are held twice: as they came, and as the directions that the network reads."""
+    sensors = 0 if cloud.sensors is None else cloud.sensors.nbytes + 12 * len(cloud)
+    each = 24 * (cloud.normals is not None) + 12 * (cloud.colours is not None) + 24 * (cloud.units is not None)
+    return sensors + each * len(cloud)
 
 
 def preparing_bytes(cloud: Cloud) -> float:
