@@ -14,15 +14,17 @@ from .sizes import MaxMemory
 
 
 def info(
-    scan: Annotated[Path, Argument(help="A point cloud or mesh file.")],
+    scan: Annotated[Path, Argument(help="A point cloud or mesh file, or a recording's folder.")],
     columns: options.Columns = None,
+    intrinsics: options.Intrinsics = None,
+    depth_scale: options.DepthScale = None,
     max_memory: MaxMemory = None,
     as_json: options.Json = False,
 ) -> None:
     """Show what a scan file holds, and what reconstructing it would take."""
     from ..survey import estimate
 
-    contents = read_contents(scan, columns)
+    contents = read_contents(scan, columns, intrinsics, depth_scale)
     facts = describe(scan, contents)
     try:
         facts |= estimate(in_lengths(cloud_of(contents)), max_memory)

@@ -45,4 +45,5 @@ def in_order(
 
 
 def _size(group: list[Path]) -> int:
-    return sum(path.stat().st_size for path in group)
+    files = (file for path in group for file in (path.rglob("*") if path.is_dir() else [path]))
+    return sum(file.stat().st_size for file in files if file.is_file()) or 1

@@ -6,6 +6,7 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -14,7 +15,7 @@ from typer import Argument, Option
 
 from ..budget import PROGRAM, within
 from ..errors import InputError
-from ..io import Cloud, Up, check_scan_path, read_cloud, up_of, write_mesh
+from ..io import Cloud, Up, check_scan_path, read_cloud, read_sweeps, up_of, write_mesh
 from ..io.paths import check_outputs, expand_wildcards
 from ..io.write import ATTRIBUTE_SUFFIXES
 from . import options
@@ -36,7 +37,7 @@ def _output(text: str, *names: str, **settings: Any) -> Any:
 
 def reconstruct(
     context: typer.Context,
-    scans: Annotated[list[Path], Argument(help="Point cloud or mesh files.", readable=False)],
+    scans: Annotated[list[Path], Argument(help="Point cloud or mesh files, or folders of recordings.", readable=False)],
     out: Annotated[str, _output("A mesh file, or a folder that gets NAME.ply for each scan.", "--out", "-o")] = "out",
     checkpoint: options.Checkpoint = None,
     voxel_size: options.VoxelSize = None,
@@ -46,6 +47,11 @@ def reconstruct(
     fill: options.Fill = False,
     max_memory: MaxMemory = None,
     columns: options.Columns = None,
+    intrinsics: options.Intrinsics = None,
+    depth_scale: options.DepthScale = None,
+    poses: Annotated[
+        Path | None, Option(help="The scans are LiDAR sweeps, and this KITTI or TUM file has a pose for each.")
+    ] = None,
     merge: Annotated[bool, Option("--merge", help="The scans are registered parts of one scene.")] = False,
     up: Annotated[Up | None, Option(help="The scan's up axis.", show_default="from the scan")] = None,
     extension: Annotated[
@@ -66,10 +72,11 @@ def reconstruct(
     if preview and any(scan.suffix.lower() in (".png", ".jpg") for scan in scans):
         raise InputError("--preview takes no file name: the picture goes beside the mesh, as NAME.png")
     scans = expand_wildcards(scans)
-    groups = [scans] if merge else [[scan] for scan in scans]
-    paths = destinations(["merged" if len(group) > 1 else group[0].stem for group in groups], out, extension)
+    groups = [scans] if merge or poses else [[scan] for scan in scans]
+    paths = destinations([_name(group) for group in groups], out, extension)
     extras = Extras(preview, occupancy, height, spacing)
-    check_outputs([file for path in paths for file in (path, *extras.paths(path).values())], [*scans, checkpoint])
+    outputs = [file for path in paths for file in (path, *extras.paths(path).values())]
+    check_outputs(outputs, [*scans, checkpoint, poses])
     if confidence and paths[0].suffix.lower() not in ATTRIBUTE_SUFFIXES:
         raise InputError(f"{paths[0]}: only {' and '.join(ATTRIBUTE_SUFFIXES)} can hold a confidence")
     display = _viewer() if show else lambda mesh, title: None
@@ -79,7 +86,8 @@ def reconstruct(
     for group, path in zip(groups, paths, strict=True):
         with _going_on(failures):
             for scan in group:
-                check_scan_path(scan)
+                if not (poses and scan.is_file()):  # an empty sweep is skipped
+                    check_scan_path(scan)
             jobs.append((group, path))
     if not jobs:
         raise typer.Exit(1)
@@ -101,7 +109,8 @@ def reconstruct(
     def process(group: list[Path], path: Path) -> tuple[Trimesh | None, dict[str, Any]]:
         start, beside = time.perf_counter(), extras.paths(path)
         log.info("reading")
-        cloud = Cloud.merge([read_cloud(scan, columns=columns) for scan in group])
+        read = partial(read_cloud, columns=columns, intrinsics=intrinsics, depth_scale=depth_scale)
+        cloud = read_sweeps(group, poses, columns=columns) if poses else Cloud.merge([*map(read, group)])
         with _naming(group):
             log.info(f"encoding {len(cloud):,} points")
             field = encode_scan(
@@ -140,8 +149,12 @@ def _viewer() -> Callable[[Trimesh, str], None]:
     return preview.show
 
 
+def _name(group: list[Path]) -> str:
+    return "merged" if len(group) > 1 else group[0].resolve().name if group[0].is_dir() else group[0].stem
+
+
 def _title(group: list[Path]) -> str:
-    return " + ".join(map(str, group))
+    return " + ".join(map(str, group if len(group) < 10 else [group[0], f"{len(group) - 1:,} more"]))
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from .cloud import Cloud
 from .coordinates import in_lengths
 from .objects import ScanLike, as_rows, to_cloud
-from .read import SCAN_SUFFIXES, check_scan_path, describe, read_cloud, read_mesh, read_voxels
+from .read import SCAN_SUFFIXES, check_scan_path, describe, read_cloud, read_mesh, read_sweeps, read_voxels
 from .up import Up, bulk, find_up, up_of, upright
 from .voxels import Voxels
 from .write import MESH_SUFFIXES, check_mesh_path, write_mesh
@@ -24,6 +24,7 @@ __all__ = [
     "in_lengths",
     "read_cloud",
     "read_mesh",
+    "read_sweeps",
     "read_voxels",
     "to_cloud",
     "up_of",

@@ -16,6 +16,7 @@ from .cloud import Cloud
 class Contents:
     vertices: Cloud  # as stored: rows that are not finite are still there
     faces: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))  # (F, 3) rows of `vertices`
+    frames: dict[str, int] = field(default_factory=dict)  # of a recording: how many it has, and how many were skipped
 
     @staticmethod
     def merge(parts: Sequence[Contents]) -> Contents:

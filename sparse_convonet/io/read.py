@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -16,6 +17,7 @@ from ..errors import InputError
 from .cloud import Cloud
 from .columns import parse_names
 from .contents import Contents
+from .recordings.layouts import layout_of
 from .sampling import sample_surface
 from .voxels import Voxels
 
@@ -29,6 +31,7 @@ FORMATS = {  # modules of `formats`, and the extensions that each one reads
     "e57": (".e57",),
     "text": (".xyz", ".xyzn", ".xyzrgb", ".pts", ".csv", ".tsv", ".txt", ".asc"),
     "arrays": (".npy", ".npz"),
+    "kitti": (".bin",),
     **{name: (f".{name}",) for name in ("ptx", "obj", "off", "stl", "glb", "sens", "binvox")},
 }
 TABLES = ("text", "arrays")  # those whose columns a user may name
@@ -36,17 +39,45 @@ MODULES = {suffix: module for module, suffixes in FORMATS.items() for suffix in 
 SCAN_SUFFIXES = tuple(MODULES)
 SAMPLES = 300_000
 Names = str | Sequence[str] | None
+Numbers = str | Sequence[float] | None
 _QUIET = threading.Lock()  # overlapping catch_warnings would leave the whole process silenced
 
 
-def read_cloud(path: str | PathLike[str], *, samples: int = SAMPLES, columns: Names = None) -> Cloud:
-    """The finite points of a file.
+def read_cloud(
+    path: str | PathLike[str],
+    *,
+    samples: int = SAMPLES,
+    columns: Names = None,
+    intrinsics: Numbers = None,
+    depth_scale: float | None = None,
+) -> Cloud:
+    """The finite points of a file, or the fused frames of a recording's folder.
 
     Args:
         samples: about how many points a coarse mesh is filled in to; 0 gives only its vertices.
         columns: the names of a table's columns, as in "id,x,y,z,r,g,b". Other formats name their own.
+        intrinsics: fx, fy, cx and cy of a recording's depth images, in pixels.
+        depth_scale: the value that they store for one metre.
     """
-    return cloud_of(read_contents(Path(path), columns), samples)
+    return cloud_of(read_contents(Path(path), columns, intrinsics, depth_scale), samples)
+
+
+def read_sweeps(paths: Iterable[str | PathLike[str]], poses: str | PathLike[str], *, columns: Names = None) -> Cloud:
+    """LiDAR sweeps as one cloud. `poses` is a KITTI or TUM file with a line for each, in their natural order."""
+    from .recordings.poses import natural
+    from .recordings.sweeps import fuse_sweeps, sweep_poses
+
+    def read(path: Path) -> Cloud | None:
+        if path.is_file() and not path.stat().st_size:
+            return None
+        check_scan_path(path)
+        with _reading(path):
+            return _read_stored(path, columns).finite().vertices
+
+    sweeps = sorted(map(Path, paths), key=natural)
+    with _reading(Path(poses)):
+        trajectory = sweep_poses(Path(poses), sweeps)
+    return fuse_sweeps(sweeps, trajectory, read)
 
 
 def cloud_of(contents: Contents, samples: int = SAMPLES) -> Cloud:
@@ -78,7 +109,7 @@ def describe(path: str | Path, contents: Contents | None = None) -> dict[str, An
     cloud = contents.vertices
     return {
         "path": str(path),
-        "format": Path(path).suffix[1:].lower(),
+        "format": layout_of(Path(path)).NAME if Path(path).is_dir() else Path(path).suffix[1:].lower(),
         "points": len(cloud),
         "faces": len(contents.faces),
         "normals": cloud.normals is not None,
@@ -86,6 +117,7 @@ def describe(path: str | Path, contents: Contents | None = None) -> dict[str, An
         "bbox_min": cloud.points.min(axis=0).tolist(),
         "bbox_max": cloud.points.max(axis=0).tolist(),
         **({"voxels": list(cloud.voxels.filled.shape)} if cloud.voxels else {}),
+        **contents.frames,
     }
 
 
@@ -93,7 +125,9 @@ def check_scan_path(path: Path) -> None:
     """Raise InputError for what can be seen to be wrong without reading the file."""
     try:
         if path.is_dir():
-            raise InputError(f"{path}: it is a folder, not a scan file")
+            with _reading(path):
+                layout_of(path)
+            return
         size = path.stat().st_size
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
@@ -103,12 +137,25 @@ def check_scan_path(path: Path) -> None:
         raise InputError(f"{path}: the file is empty")
 
 
-def read_contents(path: Path, columns: Names = None) -> Contents:
+def read_contents(
+    path: Path, columns: Names = None, intrinsics: Numbers = None, depth_scale: float | None = None
+) -> Contents:
     """The finite vertices of a file, and their faces."""
     check_scan_path(path)
+    with _reading(path):
+        stored = _read_stored(path, columns, intrinsics, depth_scale)
+        contents = stored.finite()
+        if not contents.vertices:
+            raise InputError("every point is NaN or infinite" if stored.vertices else "it holds no points")
+        return contents
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Whatever goes wrong becomes one line that names the path."""
     try:
         with _QUIET, warnings.catch_warnings(action="ignore"):  # the libraries' remarks on bad files would crowd ours
-            return _read_finite(path, None if columns is None else parse_names(columns))
+            yield
     except (InputError, OSError) as error:
         raise InputError(f"{path}: {_one_line(getattr(error, 'strerror', None) or error)}") from error
     except MemoryError as error:
@@ -116,17 +163,19 @@ def read_contents(path: Path, columns: Names = None) -> Contents:
     except ImportError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file, and lets others through
-        raise InputError(f"{path}: not a readable {path.suffix[1:].upper()} file ({_one_line(error)})") from error
+        kind = "recording" if path.is_dir() else f"{path.suffix[1:].upper()} file"
+        raise InputError(f"{path}: not a readable {kind} ({_one_line(error)})") from error
 
 
-def _read_finite(path: Path, names: list[str] | None) -> Contents:
-    module = MODULES[path.suffix.lower()]
-    read = import_module(f"sparse_convonet.io.formats.{module}").read
-    stored: Contents = read(path, names) if module in TABLES else read(path)
-    contents = stored.finite()
-    if not contents.vertices:
-        raise InputError("every point is NaN or infinite" if stored.vertices else "it holds no points")
-    return contents
+def _read_stored(path: Path, columns: Names, intrinsics: Numbers = None, depth_scale: float | None = None) -> Contents:
+    names, module = None if columns is None else parse_names(columns), MODULES.get(path.suffix.lower())
+    reader = layout_of(path) if path.is_dir() else import_module(f"sparse_convonet.io.formats.{module}")
+    if hasattr(reader, "frames"):
+        from .recordings.frame import calibrated
+        from .recordings.fusion import fuse
+
+        return fuse(calibrated(reader.frames(path), intrinsics, depth_scale), getattr(reader, "UP", None))
+    return reader.read(path, names) if module in TABLES else reader.read(path)
 
 
 def _one_line(cause: object) -> str:

@@ -36,11 +36,14 @@ def load_scan(scene: Scene, recipe: Recipe, alignment: np.ndarray | None) -> Clo
     rng = np.random.default_rng([recipe.seed, zlib.crc32(os.fsencode(scene.name))])
     cloud = read_cloud(scene.scan) if recipe.points is None else _draw(rng, scene, recipe.points)
     points = cloud.points + rng.normal(0, recipe.noise, cloud.points.shape) if recipe.noise else cloud.points
-    cloud = replace(cloud, points=points, normals=cloud.normals if recipe.normals else None, up=scene.up or cloud.up)
+    cloud = replace(cloud, points=points, up=scene.up or cloud.up)
+    cloud = cloud if recipe.normals else replace(cloud, normals=None, sensors=None)
     if alignment is None:
         return cloud
     turn, shift = alignment[:3, :3].T, alignment[:3, 3]
-    return replace(cloud, points=points @ turn + shift, normals=None if cloud.normals is None else cloud.normals @ turn)
+    normals = None if cloud.normals is None else cloud.normals @ turn
+    sensors = None if cloud.sensors is None else cloud.sensors @ turn + shift
+    return replace(cloud, points=points @ turn + shift, normals=normals, sensors=sensors)
 
 
 def score(mesh: Trimesh, scene: Scene, recipe: Recipe, alignment: np.ndarray | None) -> dict[str, float]:

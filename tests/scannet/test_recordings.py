@@ -11,7 +11,6 @@ from made_scenes import TO_SCAN, camera_path, paint, signed_distance, write_sens
 from trimesh import transform_points
 
 from sparse_convonet import InputError, read_cloud
-from sparse_convonet.io import fusion
 
 FRAME_COUNT = 4 + 8 + 15 + 4 * 64 + 7 * 4  # where the header holds it
 
@@ -45,8 +44,7 @@ def test_each_direction_leads_to_a_camera_that_was_not_lost(recording):
     assert cosines.max(axis=0) == pytest.approx(1, abs=1e-5) and set(cosines.argmax(axis=0)) == {1, 2, 3}
 
 
-def test_memory_does_not_follow_the_length_and_thinning_adds_no_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(fusion, "POOL", 150_000)
+def test_memory_does_not_follow_the_length_and_thinning_adds_no_error(tmp_path):
     peaks = []
     for count in (60, 300):
         write_sens(tmp_path / "a.sens", count, colour=None, noise=0.005)

@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -10,12 +11,10 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
-from ...budget import reserve
 from ...errors import InputError
-from ..contents import Contents
-from ..fusion import POOL, View, fuse, keyframes
+from ..recordings.frame import MAX_SIDE, Frame
 
-VERSION, MAX_SIDE = 4, 8192
+VERSION = 4
 RAW, ZLIB = 0, 1  # kinds of compression. Colour that is not raw is PNG or JPEG
 CAMERA = np.dtype([("intrinsic", "<f4", (4, 4)), ("extrinsic", "<f4", (4, 4))])
 HEADER = np.dtype(
@@ -33,15 +32,25 @@ HEADER = np.dtype(
 FRAME = np.dtype([("pose", "<f4", (4, 4)), ("times", "<u8", 2), ("colour_bytes", "<u8"), ("depth_bytes", "<u8")])
 
 
-def read(path: Path) -> Contents:
+def frames(path: Path) -> Iterator[Frame]:
     size = path.stat().st_size
     with path.open("rb") as file:
         header = _read_header(file, size)
-        starts = list(keyframes(_poses(file, size, int(header["frames"]))))
-        if not starts:
-            raise InputError("none of its frames has a camera pose")
-        reserve(130 * min(POOL, len(starts) * int(header["depth_size"].prod())), "reading it")
-        return Contents(fuse((_read_view(file, header, start) for start in starts), len(starts)))
+        intrinsics, scale = header["depth"]["intrinsic"][:3, :3], float(header["depth_shift"])
+        to_colour = header["colour"]["intrinsic"][:3] @ header["depth"]["extrinsic"]
+        for _ in range(count := int(header["frames"])):
+            if (end := (start := file.tell() + FRAME.itemsize)) <= size:
+                frame = _record(file, FRAME)
+                middle = start + int(frame["colour_bytes"])
+                end = middle + int(frame["depth_bytes"])
+            if end > size:
+                raise InputError(
+                    f"truncated or corrupt: the header promises {count:,} frames, more than the file holds"
+                )
+            file.seek(end)
+            depth = partial(_depths, header, path, middle, end) if end > middle else None
+            colour = partial(_picture, header, path, start, middle) if middle > start else None
+            yield Frame(frame["pose"], intrinsics, depth, colour, scale, to_colour=to_colour)
 
 
 def _read_header(file: BinaryIO, size: int) -> np.void:
@@ -59,43 +68,23 @@ def _read_header(file: BinaryIO, size: int) -> np.void:
     return header
 
 
-def _poses(file: BinaryIO, size: int, count: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Where each frame starts in the file, and its (4, 4) pose. The images are skipped."""
-    for _ in range(count):
-        start = file.tell()
-        if (end := start + FRAME.itemsize) <= size:
-            frame = _record(file, FRAME)
-            end += int(frame["colour_bytes"]) + int(frame["depth_bytes"])
-        if end > size:
-            raise InputError(f"truncated or corrupt: the header promises {count:,} frames, more than the file holds")
-        file.seek(end)
-        yield start, frame["pose"]
-
-
-def _read_view(file: BinaryIO, header: np.void, start: int) -> View:
-    file.seek(start)
-    frame = _record(file, FRAME)
-    colour, depth = file.read(frame["colour_bytes"]), file.read(frame["depth_bytes"])
-    width, height = header["depth_size"].tolist()
+def _depths(header: np.void, path: Path, start: int, end: int) -> np.ndarray:
+    (width, height), data = header["depth_size"].tolist(), _bytes(path, start, end)
     if header["depth_compression"] == ZLIB:
-        depth = zlib.decompressobj().decompress(depth, 2 * width * height + 1)
-    if len(depth) != 2 * width * height:
+        data = zlib.decompressobj().decompress(data, 2 * width * height + 1)
+    if len(data) != 2 * width * height:
         raise InputError(f"corrupt: a depth image does not have {width} by {height} pixels")
-    depths = np.frombuffer(depth, "<u2").reshape(height, width) / header["depth_shift"]
-    return View(
-        frame["pose"], header["depth"]["intrinsic"][:3, :3], depths, *(_picture(header, colour) if colour else ())
-    )
+    return np.frombuffer(data, "<u2").reshape(height, width)
 
 
-def _picture(header: np.void, data: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """A colour image, and the projection into it from the depth camera's coordinates."""
-    size = tuple(header["colour_size"].tolist())
-    raw = header["colour_compression"] == RAW
-    image = Image.frombytes("RGB", size, data) if raw else Image.open(BytesIO(data), formats=["JPEG", "PNG"])
-    image.draft("RGB", (320, 240))  # a JPEG decodes several times faster when it is shrunk
-    x, y = np.divide(image.size, size)
-    shrink = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-    return np.asarray(image.convert("RGB")), shrink @ header["colour"]["intrinsic"][:3] @ header["depth"]["extrinsic"]
+def _picture(header: np.void, path: Path, start: int, end: int) -> Image.Image:
+    if header["colour_compression"] == RAW:
+        return Image.frombytes("RGB", tuple(header["colour_size"].tolist()), _bytes(path, start, end))
+    return Image.open(BytesIO(_bytes(path, start, end)), formats=["JPEG", "PNG"])
+
+
+def _bytes(path: Path, start: int, end: int) -> bytes:
+    return np.fromfile(path, np.uint8, end - start, offset=start).tobytes()
 
 
 def _record(file: BinaryIO, dtype: np.dtype) -> np.void:

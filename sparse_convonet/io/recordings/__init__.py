@@ -1,0 +1,1 @@
+"""Depth frames or LiDAR sweeps with poses, fused into one cloud. Lengths are in metres."""

@@ -1,0 +1,163 @@
+"""Posed depth frames as one cloud, in memory that follows the surface and not their number."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ...budget import reserve
+from ..cloud import Cloud
+from ..contents import Contents
+from ..up import Up
+from .frame import Frame, View
+from .poses import is_rigid
+from .surfels import MATCH, SURFEL, average, observe, seed
+from .tally import Tally
+
+STEP, TURN = 0.04, np.radians(4)  # how far the camera must move or turn for a frame to add something
+PAUSE = 10  # of a camera that rests, one frame in so many is used
+GATE = 6  # a measurement is averaged if it is off by no more than this many medians of its frame
+AHEAD = 2  # frames that are decoded, each on a thread, while one is fused
+log = logging.getLogger(__name__)
+
+
+def fuse(frames: Iterable[Frame], up: Up | None = None) -> Contents:
+    tally = Tally()
+    surface = _integrate(list(_keyframes(frames, tally)), tally)
+    return Contents(frames=tally.close(), vertices=surface.cloud(up))
+
+
+def _integrate(chosen: Sequence[Frame], tally: Tally) -> "Surface":
+    """Every frame sees every surfel: the older ones as it adds its own, and the newer ones in a second pass."""
+    surface = Surface(np.array([frame.pose for frame in chosen], float).reshape(-1, 4, 4))
+    for number, view in enumerate(_decoded(chosen, coloured=True)):
+        log.info(f"fusing frame {number + 1:,} of {len(chosen):,}")
+        if view:
+            surface.add(number, view)
+        else:
+            tally.no_depth += 1
+    for number, view in enumerate(_decoded(chosen[:-1], coloured=False)):
+        log.info(f"carving with frame {number + 1:,} of {len(chosen):,}")
+        if view:
+            surface.revisit(number, view)
+    return surface
+
+
+class Surface:
+    """Surfels in the order of the frames that made them. They are kept about the first camera, in single precision."""
+
+    def __init__(self, poses: np.ndarray) -> None:
+        self.origin, self.poses = poses[:1, :3, 3].copy(), poses
+        self.poses[:, :3, 3] -= self.origin
+        self.eyes, self.inverses = poses[:, :3, 3].copy(), np.linalg.inv(poses)[:, :3].copy()
+        self.points, self.surfels, self.count = np.empty((0, 3), np.float32), np.empty(0, SURFEL), 0
+        self.spans = np.zeros((len(poses), 2), int)  # each frame's rows
+        self.spheres = np.zeros((len(poses), 4))  # and the centre and radius about them
+        self.errors = np.full(len(poses), np.nan)  # the median of each frame's matches, if it had any
+
+    def add(self, number: int, view: View) -> None:
+        """Refine the surfels so far, and make new ones for what they leave out."""
+        (matches, covered), first = self._observe(number, view, np.arange(number)), self.count
+        if len(matches):
+            self.errors[number] = np.median(matches["error"][::7])
+            self._average(number, view, matches, GATE * self.errors[number])
+        most = np.count_nonzero(view.depths[~covered])
+        if first + most > len(self.points):
+            self._resize((first + most) * 5 // 4)
+        matches, pose, inverse = np.empty(most, MATCH), self.poses[number, :3], self.inverses[number]
+        self.count += seed(self.points, self.surfels, first, view.depths, _lens(view), pose, inverse, covered, matches)
+        self._average(number, view, matches[: self.count - first], np.inf)
+        if len(new := self.points[first : self.count]):
+            low, high = new.min(axis=0), new.max(axis=0)
+            self.spans[number] = first, self.count
+            self.spheres[number] = *(low + high) / 2, np.linalg.norm(high - low) / 2 + 0.1
+
+    def revisit(self, number: int, view: View) -> None:
+        """Refine the surfels that later frames made. They may be too few to set a gate by."""
+        matches, _ = self._observe(number, view, np.arange(number + 1, len(self.spans)))
+        self._average(number, view, matches, GATE * np.nanmedian(np.append(self.errors, 0)))
+
+    def cloud(self, up: Up | None) -> Cloud:
+        """The surfels that were not outvoted, each with the nearest camera that saw it."""
+        self._resize(self.count)
+        reserve(140 * self.count, "fusing its frames")
+        rows = np.flatnonzero(self.surfels["votes"] >= 0)
+        points, eyes = self.points[rows], self.eyes[self.surfels["frame"][rows]]
+        directions = (eyes - points).astype(np.float32)
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        colours = _colours(points, self.surfels["colour"][rows])
+        return Cloud(points + self.origin, directions, colours, up, sensors=eyes + self.origin)
+
+    def _observe(self, number: int, view: View, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Vote on the surfels of other frames. Returns their matches, and the (H, W) pixels that they cover."""
+        inverse, covered = self.inverses[number], np.zeros(view.depths.shape, bool)
+        spans = self.spans[others[_in_view(self.spheres[others], inverse, view)]]
+        matches = np.empty(np.diff(spans).sum(), MATCH)
+        count = observe(
+            self.points, self.surfels, spans, self.eyes, view.depths, _lens(view), inverse, covered, matches
+        )
+        return matches[:count], covered
+
+    def _average(self, number: int, view: View, matches: np.ndarray, gate: float) -> None:
+        """The gate keeps corners and details as sharp as the sensor and the poses allow."""
+        inverse = self.inverses[number]
+        average(self.points, self.surfels, matches, gate, number, self.eyes, inverse, view.picture, view.to_picture)
+
+    def _resize(self, rows: int) -> None:
+        """In place, so no view of the arrays may be held."""
+        reserve(rows * (12 + SURFEL.itemsize + MATCH.itemsize), "fusing its frames")
+        self.points.resize((rows, 3), refcheck=False)
+        self.surfels.resize(rows, refcheck=False)
+
+
+def _keyframes(frames: Iterable[Frame], tally: Tally) -> Iterator[Frame]:
+    last, waited = np.full((4, 4), np.inf), 0
+    for frame in frames:
+        tally.frames += 1
+        if frame.pose is None or not is_rigid(frame.pose):
+            tally.no_pose += 1
+        elif frame.depth is None:
+            tally.no_depth += 1
+        else:
+            change, waited = frame.pose - last, waited + 1
+            if waited >= PAUSE or np.linalg.norm(change[:3, 3]) > STEP or abs(change[:3, :3]).max() > TURN:
+                last, waited = frame.pose, 0
+                yield frame
+
+
+def _decoded(frames: Sequence[Frame], coloured: bool) -> Iterator[View | None]:
+    with ThreadPoolExecutor(AHEAD) as pool:
+        jobs = (pool.submit(frame.decode, coloured) for frame in frames)
+        waiting = deque(islice(jobs, AHEAD))
+        while waiting:
+            view = waiting.popleft().result()
+            reserve(view.depths.size * (16 * AHEAD + MATCH.itemsize) if view else 0, "reading its frames")
+            waiting.extend(islice(jobs, 1))
+            yield view
+
+
+def _lens(view: View) -> tuple[float, ...]:
+    return tuple(view.intrinsics[[0, 1, 0, 1], [0, 1, 2, 2]].tolist())
+
+
+def _in_view(spheres: np.ndarray, inverse: np.ndarray, view: View) -> np.ndarray:
+    """Which of (N, 4) spheres reach into a frame's frustum."""
+    (height, width), (across, down, ahead) = view.depths.shape, view.intrinsics
+    sides = np.array([across, width * ahead - across, down, height * ahead - down])
+    centres, radii = spheres[:, :3] @ inverse[:, :3].T + inverse[:, 3], spheres[:, 3]
+    inside = (centres @ sides.T / np.linalg.norm(sides, axis=1)).min(axis=1) > -radii
+    return inside & (centres[:, 2] - radii < 1.2 * view.depths.max())
+
+
+def _colours(points: np.ndarray, sums: np.ndarray) -> np.ndarray | None:
+    """From (N, 4) weighted sums. A point that no picture shows takes its neighbour's."""
+    if not (shown := sums[:, 3] > 0).any():
+        return None
+    if not shown.all():
+        rows = np.flatnonzero(shown)[:: max(shown.sum() // 200_000, 1)]
+        sums[~shown] = sums[rows[KDTree(points[rows], balanced_tree=False).query(points[~shown], eps=1)[1]]]
+    return np.rint(sums[:, :3] / sums[:, 3:]).astype(np.uint8)
