@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from PIL import Image
@@ -90,7 +90,7 @@ def colour_file(*paths: Path | None) -> Callable[[], Image.Image] | None:
     return next((partial(_open_image, path) for path in paths if _present(path)), None)
 
 
-def _present(path: Path | None) -> bool:
+def _present(path: Path | None) -> TypeGuard[Path]:
     return path is not None and path.is_file() and path.stat().st_size > 0
 
 
@@ -110,7 +110,7 @@ def _read_depths(path: Path, mask: Path | None, least: int) -> np.ndarray:
     stored = np.load(path).squeeze() if path.suffix == ".npy" else np.asarray(_open_image(path))
     if stored.ndim != 2 or stored.itemsize < 2:
         raise InputError(f"{path.name} is not a depth image: it needs one channel of 16 or 32 bits")
-    if mask is None or not _present(mask):
+    if not _present(mask):
         return stored
     levels = _open_image(mask).convert("L").resize(stored.shape[::-1], Image.Resampling.NEAREST)
     return stored * (np.asarray(levels) >= least)
