@@ -228,7 +228,7 @@ def _cover(covered: np.ndarray, depths: np.ndarray, lens: Lens, u: float, v: flo
 @kernel
 def _is_clear(depths: np.ndarray, lens: Lens, u: float, v: float, z: float, beyond: float) -> bool:
     """Whether all the rays about a point pass it. One ray may miss a thin leg, or skim a floor, by a pose's error."""
-    top, bottom, left, right = _window(depths, u, v, SPACING * abs(lens[0]) / z + 1)
+    top, bottom, left, right = _window(depths, u, v, _tolerance(z) / 2 * abs(lens[0]) / z + 1)
     for i in range(top, bottom):
         for j in range(left, right):
             if 0 < depths[i, j] < beyond:
