@@ -10,13 +10,14 @@ import numpy as np
 from ..budget import reserve
 from ..errors import InputError
 from .cloud import Cloud
+from .recordings.tally import Tally
 
 
 @dataclass(frozen=True, eq=False)
 class Contents:
     vertices: Cloud  # as stored: rows that are not finite are still there
     faces: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))  # (F, 3) rows of `vertices`
-    frames: dict[str, int] = field(default_factory=dict)  # of a recording: how many it has, and how many were skipped
+    tally: Tally | None = None  # of a recording's frames
 
     @staticmethod
     def merge(parts: Sequence[Contents]) -> Contents:

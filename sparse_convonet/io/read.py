@@ -59,7 +59,10 @@ def read_cloud(
         intrinsics: fx, fy, cx and cy of a recording's depth images, in pixels.
         depth_scale: the value that they store for one metre.
     """
-    return cloud_of(read_contents(Path(path), columns, intrinsics, depth_scale), samples)
+    contents = read_contents(Path(path), columns, intrinsics, depth_scale)
+    if contents.tally:
+        contents.tally.warn(path)
+    return cloud_of(contents, samples)
 
 
 def read_sweeps(paths: Iterable[str | PathLike[str]], poses: str | PathLike[str], *, columns: Names = None) -> Cloud:
@@ -117,7 +120,7 @@ def describe(path: str | Path, contents: Contents | None = None) -> dict[str, An
         "bbox_min": cloud.points.min(axis=0).tolist(),
         "bbox_max": cloud.points.max(axis=0).tolist(),
         **({"voxels": list(cloud.voxels.filled.shape)} if cloud.voxels else {}),
-        **contents.frames,
+        **({"frames": tally.frames, "skipped": tally.skipped} if (tally := contents.tally) else {}),
     }
 
 

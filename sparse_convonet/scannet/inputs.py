@@ -10,7 +10,7 @@ from trimesh import Trimesh
 from ..errors import InputError
 from ..evaluation import Protocol, surface_metrics
 from ..io import Cloud, read_cloud, read_mesh
-from ..io.read import read_contents
+from ..io.read import cloud_of, read_contents
 from ..io.sampling import sample_evenly
 from .recipe import Recipe
 from .scenes import Scene
@@ -34,7 +34,7 @@ def axis_alignment(scene: Scene) -> np.ndarray | None:
 def load_scan(scene: Scene, recipe: Recipe, alignment: np.ndarray | None) -> Cloud:
     """The draws depend on the seed and the scene's name alone, and so not on the scenes around it."""
     rng = np.random.default_rng([recipe.seed, zlib.crc32(os.fsencode(scene.name))])
-    cloud = read_cloud(scene.scan) if recipe.points is None else _draw(rng, scene, recipe.points)
+    cloud = cloud_of(read_contents(scene.scan)) if recipe.points is None else _draw(rng, scene, recipe.points)
     points = cloud.points + rng.normal(0, recipe.noise, cloud.points.shape) if recipe.noise else cloud.points
     cloud = replace(cloud, points=points, up=scene.up or cloud.up)
     cloud = cloud if recipe.normals else replace(cloud, normals=None, sensors=None)

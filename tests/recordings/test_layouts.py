@@ -75,9 +75,10 @@ def test_frames_without_a_pose_or_depth_are_counted(copy, caplog):
     (folder / "depth/10.png").unlink()
     save(folder / "depth/15.png", np.zeros((48, 64)), 1000)
     assert describe(folder).items() >= {"format": "ScanNet", "frames": 5, "skipped": 4}.items()
-    assert caplog.messages == ["skipped 4 of 5 frames: 2 with no camera pose and 2 with no depth"]
+    assert len(read_cloud(folder)) > 2500
+    assert caplog.messages == [f"{folder}: skipped 4 of 5 frames: 2 with no camera pose and 2 with no depth"]
     (folder / "depth/20.png").write_bytes(b"")
-    assert "none of its 5 frames" in refusal(folder)
+    assert "none of the 5 frames" in refusal(folder)
 
 
 def test_no_pose_is_made_up_where_tracking_was_lost(copy):

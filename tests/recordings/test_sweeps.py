@@ -80,7 +80,7 @@ def test_bad_sweeps_and_poses(tmp_path, caplog):
     files[0].write_bytes(b"")
     np.savetxt(tmp_path / "lost.txt", POSES[:3, :3].reshape(-1, 12) * [[1], [np.nan], [1]])
     assert (read_sweeps(files, tmp_path / "lost.txt").sensors == POSES[2, :3, 3]).all()
-    assert caplog.messages == ["skipped 2 of 3 frames: 1 with no camera pose and 1 with no depth"]
+    assert caplog.messages == [f"{files[0].parent}: skipped 2 of 3 frames: 1 with no camera pose and 1 with no depth"]
     np.savetxt(tmp_path / "places.txt", POSES[:3, :3, 3])
     with pytest.raises(InputError, match=r"12 numbers \(KITTI\) or 8 \(TUM\), not 3"):
         read_sweeps(files, tmp_path / "places.txt")

@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 def fuse(frames: Iterable[Frame], up: Up | None = None) -> Contents:
     tally = Tally()
     surface = _integrate(list(_keyframes(frames, tally)), tally)
-    return Contents(frames=tally.close(), vertices=surface.cloud(up))
+    tally.check()
+    return Contents(surface.cloud(up), tally=tally)
 
 
 def _integrate(chosen: Sequence[Frame], tally: Tally) -> "Surface":

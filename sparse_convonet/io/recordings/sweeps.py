@@ -48,7 +48,8 @@ def fuse_sweeps(sweeps: Sequence[Path], poses: np.ndarray, read: Callable[[Path]
         else:
             sample.add(replace(moved(sweep, pose), sensors=pose[:3, 3]))
             used.append((path, pose))
-    tally.close()
+    tally.check()
+    tally.warn(sweeps[0].parent)
     cloud = sample.thin()
     votes = np.zeros(len(cloud), np.int32)
     for number, (path, pose) in enumerate(used, start=1):

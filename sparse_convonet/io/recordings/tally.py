@@ -12,12 +12,18 @@ class Tally:
     no_pose: int = 0
     no_depth: int = 0
 
-    def close(self) -> dict[str, int]:
-        """The counts, after a warning if any frame was skipped. It is an error if all were."""
-        skipped = self.no_pose + self.no_depth
-        causes = f"{self.no_pose:,} with no camera pose and {self.no_depth:,} with no depth"
-        if skipped == self.frames:
-            raise InputError(f"none of its {self.frames:,} frames can be used: {causes}")
-        if skipped:
-            logging.getLogger(__name__).warning(f"skipped {skipped:,} of {self.frames:,} frames: {causes}")
-        return {"frames": self.frames, "skipped": skipped}
+    @property
+    def skipped(self) -> int:
+        return self.no_pose + self.no_depth
+
+    def check(self) -> None:
+        if self.skipped == self.frames:
+            raise InputError(f"none of the {self.frames:,} frames can be used: {self._causes()}")
+
+    def warn(self, source: object) -> None:
+        if self.skipped:
+            message = f"{source}: skipped {self.skipped:,} of {self.frames:,} frames: {self._causes()}"
+            logging.getLogger(__name__).warning(message)
+
+    def _causes(self) -> str:
+        return f"{self.no_pose:,} with no camera pose and {self.no_depth:,} with no depth"
