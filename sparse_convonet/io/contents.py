@@ -17,7 +17,7 @@ from .recordings.tally import Tally
 class Contents:
     vertices: Cloud  # as stored: rows that are not finite are still there
     faces: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))  # (F, 3) rows of `vertices`
-    tally: Tally | None = None  # of a recording's frames
+    tally: Tally | None = field(default=None, kw_only=True)  # of a recording's frames
 
     @staticmethod
     def merge(parts: Sequence[Contents]) -> Contents:

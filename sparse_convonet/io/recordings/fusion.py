@@ -66,7 +66,7 @@ class Surface:
         if len(matches):
             self.errors[number] = np.median(matches["error"][::7])
             self._average(number, view, matches, GATE * self.errors[number])
-        most = np.count_nonzero(view.depths[~covered])
+        most = int(np.count_nonzero(view.depths[~covered]))
         if first + most > len(self.points):
             self._resize((first + most) * 5 // 4)
         matches, pose, inverse = np.empty(most, MATCH), self.poses[number, :3], self.inverses[number]

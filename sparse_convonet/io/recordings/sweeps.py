@@ -61,7 +61,7 @@ def fuse_sweeps(sweeps: Sequence[Path], poses: np.ndarray, read: Callable[[Path]
 
 def _returns(sweep: Cloud | None) -> Cloud | None:
     """Drivers write a ray that had no return as the origin."""
-    return sweep and sweep[sweep.points.any(axis=1)]
+    return sweep and sweep[np.flatnonzero(sweep.points.any(axis=1))]
 
 
 class Sample:
