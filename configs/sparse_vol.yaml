@@ -7,7 +7,6 @@ model:
   width: 32
   volume: [32, 64, 64, 64, 64]  # channels by level; null switches the volume off
   planes: [16, 32, 32]          # likewise
-  plane_pixel: 2
 
 data:
   batch_size: 2

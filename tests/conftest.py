@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from sparse_convonet import compiling
 from sparse_convonet.data.solids import Scene, block, rod
-from sparse_convonet.sparse import jit
 
 ROOM = np.array([3.6, 3.0, 2.4])
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
-jit._Notice.given = True  # or it would turn up in the output of whichever test came first
+compiling._Notice.given = True  # or it would turn up in the output of whichever test came first
 
 
 @pytest.fixture
@@ -27,6 +27,7 @@ def shared():
 def tiny_settings():
     """Overrides for a model and data small enough to train in a test."""
     model = ["model.width=16", "model.volume=[16, 16, 16]", "model.planes=[4, 4]", "model.compass=[16, 16]"]
+    model += ["model.compass_planes=[4]", "model.passes=2"]
     data = ["data.rays=30000", "data.crop_voxels=300", "data.queries=500", "data.scans_in_memory=3"]
     return [*model, *data, "training.validation_batches=2"]
 

@@ -206,7 +206,7 @@ def test_scans_side_by_side_give_the_meshes_that_they_give_alone(run, room, monk
 
 def test_kernels_say_that_they_compile_and_are_cached_when_their_folder_cannot_be_written(tmp_path):
     (tmp_path / "__pycache__").touch()  # in the way, even of root
-    module = "from sparse_convonet.sparse.jit import kernel\ndef one(): return 1\none.__module__ = 'sparse_convonet.x'"
+    module = "from sparse_convonet.compiling import kernel\ndef one(): return 1\none.__module__ = 'sparse_convonet.x'"
     (tmp_path / "x.py").write_text(
         f"{module}\nkernel()(one)()\nprint(sum(two.stats.cache_hits.values()) if (two := kernel()(one))() else 0)"
     )

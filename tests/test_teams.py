@@ -25,7 +25,7 @@ notes, step = {"data": [], "weights": [], "steps": []}, Trainer._step
 
 def watched(self, batch):
     losses = step(self, batch)
-    notes["data"].append(batch.queries.xyz.sum().item())
+    notes["data"].append(batch.crops[-1].queries.xyz.sum().item())
     notes["weights"].append(sum(weight.double().abs().sum().item() for weight in self.model.parameters()))
     time.sleep(0.1 * team.rank())
     return losses
@@ -66,9 +66,12 @@ def test_two_processes_train_as_one(tmp_path, tiny_settings):
 
 def test_workers_make_different_batches_and_resume_where_they_were(tiny_settings):
     config = Config.load(None, [*tiny_settings, "training.workers=2"])
-    made = [batch.labels.sum() for batch in islice(feed.batches(config, 3, torch.device("cpu")), 4)]
+    made = [batch.crops[-1].labels.sum() for batch in islice(feed.batches(config, 3, torch.device("cpu")), 4)]
     lanes = feed.Lanes(config, 0, 2)
-    assert made == [pickle.loads(lanes[step]).labels.sum() for step in range(3, 7)] and len(set(map(float, made))) == 4
+    assert (
+        made == [pickle.loads(lanes[step]).crops[-1].labels.sum() for step in range(3, 7)]
+        and len(set(map(float, made))) == 4
+    )
 
 
 @pytest.mark.parametrize(("gigabytes", "gpus", "workers"), [(512, 1, 16), (16, 1, 3), (512, 8, 7), (4, 1, 1)])

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..sparse.jit import kernel
+from ..compiling import kernel
 
 STABS = Rotation.random(9, np.random.default_rng(7)).as_matrix()  # frames whose z axes line up with nothing
 

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
-from ..sparse.jit import kernel
+from ..compiling import kernel
 
 SIDE, BLUR = 32, 2.0  # of the periodic table, and of the Gaussian that smooths it, in its cells
 PEAK = 2.5  # the most that noise deviates
@@ -17,7 +17,7 @@ inline = numba.njit(forceinline=True, fastmath={"contract", "nsz", "nnan"}, erro
 
 
 def smooth_noise(rng: Generator, places: np.ndarray) -> np.ndarray:
-    """(N,) values of a new field at (N, 3) places: a deviation of about one, as of white noise blurred over one unit."""
+    """(N,) values of a new field at (N, 3) places: white noise blurred over one unit, with a deviation of one."""
     return _noise_rows(places @ Rotation.random(random_state=rng).as_matrix() + rng.uniform(0, SIDE, 3))
 
 

@@ -118,5 +118,5 @@ class Scene:
         return occupancy(*self._arrays, np.ascontiguousarray(points, float), softness)
 
     def cast(self, eyes: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(N,) distances from (3,) or (N, 3) eyes along (N, 3) unit rays, infinite for a miss, and the normals there."""
+        """(N,) distances from (3,) or (N, 3) eyes along (N, 3) unit rays, infinite for a miss, and the normals."""
         return cast(*self._arrays, *(np.array(np.broadcast_to(x, rays.shape), float, order="C") for x in (eyes, rays)))

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from ..sparse.jit import kernel
+from ..compiling import kernel
 from .noise import corner_weight, inline, noise_at
 
 # A part's columns. The rows of AXES are its own axes. RELIEF is a height, a frequency and the ratio of octaves.

@@ -36,10 +36,7 @@ def lids(surface: Surface, widest: float | None) -> Surface:
     flat = lid.norm(dim=1) > FLAT * mean(wedges.norm(dim=1, keepdim=True))[:, 0]
     flush = (normalize(lid) * around).sum(1) > 0.6  # an outline's lid would face back
     simple = sum_by(loops, torch.bincount(links[:, 0])[links[:, 0]] - 1, len(names)) == 0
-    if widest is None:
-        closed = torch.ones_like(simple)
-    else:
-        closed = flat & flush & simple & (lid.norm(dim=1) < widest)
+    closed = torch.ones_like(simple) if widest is None else flat & flush & simple & (lid.norm(dim=1) < widest)
 
     hubs = len(surface.vertices) - 1 + closed.cumsum(0)
     fans = torch.stack([end, start, hubs[loops]], dim=1)[closed[loops]]

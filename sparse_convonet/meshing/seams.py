@@ -1,7 +1,8 @@
 """One mesh from tiles that overlap.
 
 Two tiles' fields differ a little, and a node's sign decides the triangles around it. So a tile takes the leaves on
-its border, and their samples, from the tiles before it. Both then cross the same edges there, and vertices are welded by their edges.
+its border, and their samples, from the tiles before it. Both then cross the same edges there, and vertices are
+welded by their edges.
 """
 
 from collections.abc import Iterator

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from ..sparse.jit import kernel
+from ..compiling import kernel
 
 
 @kernel()

@@ -71,7 +71,7 @@ def _best_cut(box: Tensor, places: Tensor, costs: Tensor, excess: float, margin:
 
 
 def outline(points: Tensor, side: int) -> Tensor:
-    """The rows of one of (N, 3) points from each cube of that side: all of a sparse region, and little of a dense one."""
+    """The rows of one of (N, 3) points from each cube of that side: all of a sparse region, little of a dense one."""
     known, rows = torch.empty(0, dtype=torch.int64), []
     for start in range(0, len(points), PART):
         found, own = keys.grouped(keys.pack((points[start : start + PART] / side).floor().long()))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .jit import kernel
+from ..compiling import kernel
 
 Cell = tuple[float, ...]  # a voxel's three sides, in the units of `Points`
 

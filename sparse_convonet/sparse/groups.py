@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .jit import kernel
+from ..compiling import kernel
 
 
 def sum_by(groups: Tensor, values: Tensor, count: int) -> Tensor:

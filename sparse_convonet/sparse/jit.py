@@ -1,58 +1,25 @@
-"""Compiling numba kernels, and running them on torch's threads.
+"""Running parallel numba kernels on torch's threads."""
 
-Numba's cache sees only a kernel's own file: delete the __pycache__ folders after editing what a kernel inlines.
-"""
-
-import logging
 import os
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from functools import cache
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import torch
-from numba.core import event
 
-T = TypeVar("T")
+from ..compiling import kernel
+
 _LAUNCHING = threading.Lock()
 _forked = False
 
 if sys.platform == "darwin" and "NUMBA_THREADING_LAYER" not in os.environ:
     # Numba would load a second OpenMP runtime beside torch's, and there the two crash each other.
     numba.config.THREADING_LAYER = "workqueue"  # type: ignore[attr-defined]
-
-
-class _Notice(event.Listener):
-    """Says, once, why the first run is slow. Numba tells it of every compilation that its cache did not spare."""
-
-    given = False
-
-    def on_start(self, compilation: Any) -> None:
-        if not self.given and compilation.data["dispatcher"].py_func.__module__.startswith("sparse_convonet."):
-            self.given = True
-            logging.getLogger(__name__).warning("compiling kernels, which are then cached: up to half a minute")
-
-    def on_end(self, compilation: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
-
-
-def kernel(**options: Any) -> Callable[[Callable[..., T]], Callable[..., T]]:
-    """`numba.njit`, cached beside the source or, if that is read-only, in the user's cache folder."""
-
-    def decorate(function: Callable[..., T]) -> Callable[..., T]:
-        dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        with suppress(RuntimeError):  # nowhere is writable, so each process compiles
-            dispatcher.enable_caching()
-        return dispatcher
-
-    return decorate
 
 
 def launch(parallel: Any, *arguments: Any) -> Any:

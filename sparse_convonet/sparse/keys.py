@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .jit import kernel
+from ..compiling import kernel
 
 BITS = 18  # for each axis; the batch index has the remaining nine
 BIAS = 1 << (BITS - 1)

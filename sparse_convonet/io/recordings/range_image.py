@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .jit import kernel, transform
+from ...compiling import kernel
+from .vectors import transform
 
 ROWS, COLUMNS = 512, 1024  # over all directions
 SPREAD = 2  # columns to either side that a return fills, so that a ring has no gaps
@@ -11,7 +12,7 @@ HIT, MISS = 0.04, 0.025  # how near to a point a ray must come, to vote for it a
 FAR = 40.0  # beyond this, poses are too rough for that
 
 
-@kernel
+@kernel()
 def vote(points: np.ndarray, votes: np.ndarray, returns: np.ndarray, inverse: np.ndarray) -> None:
     """For those of the (N, 3) points that the sweep's (M, 3) returns hit, and against those that they pass."""
     ranges, rays = _images(returns)
@@ -32,7 +33,7 @@ def vote(points: np.ndarray, votes: np.ndarray, returns: np.ndarray, inverse: np
             votes[n] += 1
 
 
-@kernel
+@kernel()
 def _images(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each pixel, the least range about it and the direction of the nearest ray. Zeros where there is none."""
     ranges, rays = np.zeros((ROWS, COLUMNS), np.float32), np.zeros((ROWS, COLUMNS, 3))
@@ -53,7 +54,7 @@ def _images(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ranges, rays
 
 
-@kernel
+@kernel()
 def _pixel(x: float, y: float, z: float, distance: float) -> tuple[int, int]:
     """By the sine of the elevation, and by the way around a square in place of the azimuth, as both are quick."""
     around = 1 - x / (abs(x) + abs(y) + 1e-30)
@@ -61,7 +62,7 @@ def _pixel(x: float, y: float, z: float, distance: float) -> tuple[int, int]:
     return min(int((z / distance + 1) * ROWS / 2), ROWS - 1), column % COLUMNS
 
 
-@kernel
+@kernel()
 def _is_clear(ranges: np.ndarray, i: int, j: int, beyond: float) -> bool:
     """Whether the rings above and below a point both pass it. One alone may skim the ground."""
     for way in (-1, 1):

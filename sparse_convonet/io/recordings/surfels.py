@@ -5,7 +5,8 @@ A `lens` is fx, fy, cx and cy, and a pose or its inverse is (3, 4).
 
 import numpy as np
 
-from .jit import Vector, kernel, transform
+from ...compiling import kernel
+from .vectors import Vector, transform
 
 SPACING = 0.01  # of surfels, where the pixels are finer than that
 EDGE = 0.05  # neighbouring pixels whose depths differ by this share show different surfaces
@@ -25,7 +26,7 @@ MATCH = np.dtype([("row", "i8"), ("gap", "f4"), ("error", "f4"), ("weight", "f4"
 Lens = tuple[float, float, float, float]
 
 
-@kernel
+@kernel()
 def observe(
     points: np.ndarray,  # (N, 3)
     surfels: np.ndarray,  # (N,)
@@ -68,7 +69,7 @@ def observe(
     return count
 
 
-@kernel
+@kernel()
 def seed(
     points: np.ndarray,
     surfels: np.ndarray,
@@ -99,7 +100,7 @@ def seed(
     return row - first
 
 
-@kernel
+@kernel()
 def average(
     points: np.ndarray,
     surfels: np.ndarray,
@@ -131,32 +132,32 @@ def average(
                 surfel.colour[channel] += match.weight * picture[int(y / z + 0.5), int(x / z + 0.5), channel]
 
 
-@kernel
+@kernel()
 def _tolerance(z: float) -> float:
     """How far two measurements of a surface may differ: the error of poses, and three deviations of a Kinect."""
     return 0.02 + 0.005 * z + 0.003 * z * z
 
 
-@kernel
+@kernel()
 def _record(match: np.record, row: int, gap: float, tolerance: float, z: float, normal: Vector, cosine: float) -> None:
     match.row, match.gap, match.error = row, gap, abs(gap) / tolerance
     match.weight = (cosine / _tolerance(z)) ** 2
     match.normal[0], match.normal[1], match.normal[2] = normal
 
 
-@kernel
+@kernel()
 def _point(points: np.ndarray, row: int) -> Vector:
     return np.float64(points[row, 0]), np.float64(points[row, 1]), np.float64(points[row, 2])
 
 
-@kernel
+@kernel()
 def _towards(point: Vector, eye: np.ndarray, length: float) -> Vector:
     x, y, z = eye[0] - point[0], eye[1] - point[1], eye[2] - point[2]
     share = length / np.sqrt(x * x + y * y + z * z)
     return point[0] + share * x, point[1] + share * y, point[2] + share * z
 
 
-@kernel
+@kernel()
 def _look(depths: np.ndarray, lens: Lens, inverse: np.ndarray, point: Vector) -> tuple[float, float, float, float]:
     """A point's u, v and z, and the depth of the nearest pixel, which is zero if it is out of view."""
     x, y, z = transform(inverse, point)
@@ -165,7 +166,7 @@ def _look(depths: np.ndarray, lens: Lens, inverse: np.ndarray, point: Vector) ->
     return u, v, z, depths[int(v + 0.5), int(u + 0.5)] if seen else 0.0
 
 
-@kernel
+@kernel()
 def _interpolate(depths: np.ndarray, u: float, v: float) -> float:
     """In inverse depth, which is exact on planes. Zero at an edge or a hole."""
     i, j = int(v), int(u)
@@ -176,7 +177,7 @@ def _interpolate(depths: np.ndarray, u: float, v: float) -> float:
     return 1 / ((1 - t) * ((1 - s) / a + s / b) + t * ((1 - s) / c + s / d))
 
 
-@kernel
+@kernel()
 def _normal(depths: np.ndarray, lens: Lens, inverse: np.ndarray, u: int, v: int) -> tuple[Vector, float]:
     """The surface's normal at a pixel, in the world, and its cosine to the ray."""
     z, (height, width) = depths[v, u], depths.shape
@@ -196,27 +197,27 @@ def _normal(depths: np.ndarray, lens: Lens, inverse: np.ndarray, u: int, v: int)
     return normal, -scale / z / np.sqrt(x * x + y * y + 1)
 
 
-@kernel
+@kernel()
 def _slope(before: float, z: float, after: float, jump: float) -> float:
     """Of inverse depth, from those neighbours that lie on the same surface."""
     has_before, has_after = before > 0 and abs(before - z) < jump, after > 0 and abs(after - z) < jump
     return (1 / (after if has_after else z) - 1 / (before if has_before else z)) / (1 + (has_before and has_after))
 
 
-@kernel
+@kernel()
 def _is_flying(before: float, z: float, after: float) -> bool:
     """Whether a pixel hangs between the surfaces of its two neighbours."""
     return 0 < min(before, after) < (1 - EDGE) * z and max(before, after) > (1 + EDGE) * z
 
 
-@kernel
+@kernel()
 def _window(depths: np.ndarray, u: float, v: float, radius: float) -> tuple[int, int, int, int]:
     """The rows, then the columns, from and to, of the pixels within a radius."""
     top, bottom = max(int(v - radius + 1), 0), min(int(v + radius + 1), depths.shape[0])
     return top, bottom, max(int(u - radius + 1), 0), min(int(u + radius + 1), depths.shape[1])
 
 
-@kernel
+@kernel()
 def _cover(covered: np.ndarray, depths: np.ndarray, lens: Lens, u: float, v: float, z: float) -> None:
     top, bottom, left, right = _window(depths, u, v, max(SPACING * abs(lens[0]) / z, 0.99))
     tolerance = 2 * _tolerance(z)
@@ -225,7 +226,7 @@ def _cover(covered: np.ndarray, depths: np.ndarray, lens: Lens, u: float, v: flo
             covered[i, j] |= abs(depths[i, j] - z) < tolerance
 
 
-@kernel
+@kernel()
 def _is_clear(depths: np.ndarray, lens: Lens, u: float, v: float, z: float, beyond: float) -> bool:
     """Whether all the rays about a point pass it. One ray may miss a thin leg, or skim a floor, by a pose's error."""
     top, bottom, left, right = _window(depths, u, v, _tolerance(z) / 2 * abs(lens[0]) / z + 1)

@@ -94,12 +94,11 @@ class Compass(nn.Module):
 
 def _principal(moments: Tensor) -> tuple[Tensor, Tensor]:
     """The (C, 3) first eigenvectors of (C, 3, 3) matrices, by squaring, and the roots of their eigenvalues."""
-    with torch.autocast(moments.device.type, enabled=False):
-        power = moments + 0.1 * torch.eye(3, device=moments.device)
-        for _ in range(5):
-            power = normalize((power[:, :, :, None] * power[:, None]).sum(2), dim=(1, 2))  # type: ignore[arg-type]
-        axes = normalize(power.take_along_dim(power.diagonal(0, 1, 2).argmax(1)[:, None, None], 1)[:, 0])
-        return axes, dot(axes, (moments * axes[:, None]).sum(2)).clamp(0, 1).sqrt()
+    power = moments + 0.1 * torch.eye(3, device=moments.device)
+    for _ in range(5):  # not by matmul, which autocast would round
+        power = normalize((power[:, :, :, None] * power[:, None]).sum(2).flatten(1)).view(-1, 3, 3)
+    axes = normalize(power.take_along_dim(power.diagonal(0, 1, 2).argmax(1)[:, None, None], 1)[:, 0])
+    return axes, dot(axes, (moments * axes[:, None]).sum(2)).clamp(0, 1).sqrt()
 
 
 def _links(cells: Tensor) -> tuple[Tensor, Tensor]:

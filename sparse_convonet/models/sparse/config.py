@@ -16,7 +16,7 @@ class SparseConfig(Settings):
     width: Width = 32  # of the features that queries read, and of the decoder
     volume: Widths | None = (32, 64, 64, 64, 64)  # None leaves the sparse volume out
     planes: Annotated[Widths, Field(max_length=5)] | None = (16, 32, 32)  # None leaves the planes out
-    plane_pixel: int = Field(default=4, gt=0, le=64)  # a pixel's side, in voxels
+    plane_pixel: int = Field(default=2, gt=0, le=64)  # a pixel's side, in the first pass's voxels
     passes: int = Field(default=8, gt=0, le=10)  # the most times that the network runs, at ever finer voxels
     compass: Widths = (32, 64, 64, 64, 64)
     compass_cell: int = Field(default=6, gt=0, le=64)  # the side of the compass's finest cells, in voxels

@@ -46,7 +46,7 @@ def cascade_losses(model: SparseConvONet, batch: Batch, guided: bool) -> dict[st
         if coarser:
             errors = shifts.detach() / slopes.clamp(min=1e-6)
             terms["errors"] += share * _forecast_loss(model, coarser, crop, errors, logits.detach())
-        coarser = features
+        coarser = features if model.config.most_passes > 1 else None
     return {name: WEIGHTS[name] * term for name, term in terms.items()}
 
 

@@ -11,7 +11,10 @@ from ...sparse.octree import BLOCK
 
 FIRST_BLOCKS, COARSEST = 250, 32  # the first pass has at most so many blocks, or voxels of so many typical ones
 GAIN, POWER, LEAST_GAIN = 0.04, 2, 0.01
-FEWEST, PLENTY = 10, 100  # points in and around a block: too few to refine, and enough to hide detail from coarse voxels
+FEWEST, PLENTY = (
+    10,
+    100,
+)  # points in and around a block: too few to refine, and enough to hide detail from coarse voxels
 FINEST_BLOCKS = 2500  # that may be refined below the typical voxel, or more in a large scan
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..jit import kernel, launch
+from ...compiling import kernel
+from ..jit import launch
 from ..reference import SLOPE
 from .gemm import as_array, empty
 

@@ -5,8 +5,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...compiling import kernel
 from ..convolution import Convolution
-from ..jit import kernel, launch
+from ..jit import launch
 from ..keys import STEPS
 from ..voxels import Voxels
 from .gemm import as_array, empty, gemm, multiples, widened

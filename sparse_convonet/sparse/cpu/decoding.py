@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...compiling import kernel
 from .. import reference
 from ..grid import Points
 from ..interpolation import check_volumes
-from ..jit import kernel, launch
+from ..jit import launch
 from ..tensor import SparseTensor
 from .gemm import as_array, gemm, multiples, widened
 from .interpolation import RUN, bricks, interpolate, transfer

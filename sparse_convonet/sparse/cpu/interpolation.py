@@ -11,9 +11,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
+from ...compiling import kernel
 from ..grid import Points
 from ..interpolation import Interpolation
-from ..jit import kernel
 from ..keys import BIAS, BITS, CORNERS, STEPS, VOID, distinct, slot, spread
 from ..voxels import Voxels
 from .gemm import as_array, multiply_add, widened
