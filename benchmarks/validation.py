@@ -1,4 +1,4 @@
-"""Score a checkpoint on simulated scans of every kind, from bare points: python benchmarks/validation.py [CHECKPOINT]"""
+"""Score a checkpoint on bare, simulated scans of every kind: python benchmarks/validation.py [CHECKPOINT]"""
 
 import argparse
 from collections import defaultdict

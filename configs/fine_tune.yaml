@@ -1,6 +1,11 @@
 # The shipped weights, adapted to scans of scenes with your own meshes: add data.furniture=FOLDER.
 inherit_from: sparse_vol.yaml
 
+model:  # as they are
+  passes: 1
+  plane_pixel: 4
+  compass_planes: null
+
 training:
   minutes: 5
   start_from: shipped

@@ -1,4 +1,4 @@
-# The recipe of the shipped weights: one run of some sixteen core-hours. docs/model-card.md says what its two inputs are.
+# The long recipe: one run of about nineteen core-hours. docs/model-card.md says what its two inputs are.
 inherit_from: sparse_vol.yaml
 seed: 1
 

@@ -91,9 +91,7 @@ def test_the_shipped_weights_are_fine_tuned_on_a_folder_of_meshes(tmp_path):
     own = ["data.source=paper", f"data.furniture={tmp_path}", "data.scans_in_memory=1", "training.start_from=shipped"]
     config = Config.load("sparse_vol", [*FEW, *own, "training.steps=1", "training.guided_steps=0"])
     tuned, shipped = load_model(train(config, tmp_path / "run")), load_model()
-    changes = [
-        (ours - theirs).abs().max() for ours, theirs in zip(tuned.parameters(), shipped.parameters(), strict=True)
-    ]
+    changes = [(tuned.get_parameter(name) - weight).abs().max() for name, weight in shipped.named_parameters()]
     assert tuned.frame == "any" and 0 < max(changes) < 0.01
 
 

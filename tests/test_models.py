@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -102,7 +103,9 @@ def test_a_bad_checkpoint_is_named(tmp_path, write, message):
 
 
 def test_the_field_is_continuous_where_a_finer_pass_takes_over(room):
-    field = load_model().encode(room.points[:20_000])
+    rng = np.random.default_rng(0)
+    points = room.points[(room.points[:, 0] < 1.5) | (rng.random(len(room.points)) < 0.02)]
+    field = small_model().encode(points[:12_000])
     levels = field.octree.leaves(keys.pack(field.points.floor().long())) >> 3 * keys.BITS
     assert len(levels.unique()) > 1
     borders = (

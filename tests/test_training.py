@@ -9,6 +9,7 @@ from sparse_convonet import InputError, load_model
 from sparse_convonet.models import Checkpoint
 from sparse_convonet.training import Config, folder_for, train
 from sparse_convonet.training.optimizer import orthogonalized
+from sparse_convonet.training.trainer import _first_checkpoint
 
 
 @pytest.fixture
@@ -74,6 +75,11 @@ def test_updates_are_polar_factors(shape):
     assert orthogonalized(torch.from_numpy(update)).numpy() == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["shipped", "fine_tune"])
-def test_these_recipes_are_for_the_shipped_model(name):
-    assert Config.load(name).model == load_model().config
+def test_fine_tuning_keeps_the_shipped_model():
+    assert Config.load("fine_tune").model == load_model().config
+
+
+def test_the_long_recipe_starts_from_all_of_the_shipped_weights():
+    first = _first_checkpoint(Config.load("shipped", ["training.start_from=shipped"])).weights
+    shipped = load_model().state_dict()
+    torch.testing.assert_close({name: first[name] for name in shipped}, dict(shipped), rtol=0, atol=0)

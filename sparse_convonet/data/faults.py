@@ -16,7 +16,7 @@ FEWEST = 4000  # points: a fault that would leave fewer is left out
 
 
 def with_faults(rng: Generator, room: Room, scan: Scan) -> Scan:
-    for fault, odds in (_fragment, 0.18), (_openings, 0.18), (_uneven, 0.12), (_dropouts, 0.4), (_outliers, 0.2):
+    for fault, odds in (_fragment, 0.18), (_openings, 0.18), (_uneven, 0.12), (_dropouts, 0.4), (_outliers, 0.3):
         if fault is _dropouts:
             scan = replace(scan, coverage=KDTree(scan.surface, balanced_tree=False, compact_nodes=False))
         if rng.random() < odds and len(faulty := fault(rng, room, scan)) >= FEWEST:
@@ -63,8 +63,12 @@ def _dropouts(rng: Generator, room: Room, scan: Scan) -> Scan:
 
 
 def _outliers(rng: Generator, room: Room, scan: Scan) -> Scan:
-    errors, rows = scan.errors.copy(), np.flatnonzero(rng.random(len(scan)) < log_uniform(rng, 0.001, 0.025))
-    errors[rows] += room.scale * rng.choice([0.08, 0.3, 1]) * rng.standard_normal((len(rows), 3))
+    errors, rows = scan.errors.copy(), np.flatnonzero(rng.random(len(scan)) < log_uniform(rng, 0.002, 0.03))
+    if rng.random() < 0.55:  # all over the scene, which to coarse voxels looks like fog
+        low, high = np.quantile(scan.surface[:2000], [0.01, 0.99], axis=0)
+        errors[rows] = rng.uniform(low, high + 0.2 * (high - low), (len(rows), 3)) - scan.surface[rows]
+    else:
+        errors[rows] += room.scale * rng.choice([0.08, 0.3, 1]) * rng.standard_normal((len(rows), 3))
     return replace(scan, errors=errors)
 
 

@@ -16,7 +16,6 @@ from .trimming import trimmed
 SEEN, BOLDLY_SEEN = 2.6, -1.0  # logits above which surface is kept
 BEYOND = 4.5  # logits below those, to which it is followed, since doubt amid certainty is kept too
 HOLE, BOLD_HOLE = 8.0, 60.0  # voxels: the radius up to which a flat hole is closed
-REFINE = 1
 CRUMB = 28  # faces, of about twelve square voxels: a smaller piece is noise
 SHRED = 0.7  # and so is one with a larger share of its faces at its rim
 WALL = 4.0  # voxels: how far a solid reaches behind what was seen
@@ -47,7 +46,7 @@ class Finish:
     def _sheet(self, field: Field, seam: Seam | None = None) -> Surface:
         level = BOLDLY_SEEN if self.fill else SEEN
         surface = extract_surface(
-            field.logits, field.points, 0, REFINE, unseen=level - BEYOND, octree=field.octree, seam=seam
+            field.logits, field.points, 0, unseen=level - BEYOND, octree=field.octree, seam=seam
         )
         surface = trimmed(surface, level)
         at_rim = (surface.corners_in(surface.seen < level) > 0).float()

@@ -19,6 +19,7 @@ from .volume import Features
 if TYPE_CHECKING:
     from .network import SparseConvONet
 
+UNFORESEEN = 0.05  # the gain where a pass found no surface among points, and so made no forecast
 FADE = 0.35, 0.75  # a pass takes over as its domain's indicator climbs between these
 
 
@@ -95,8 +96,8 @@ def _gains(model: SparseConvONet, features: Features, blocks: Tensor) -> Tensor:
     """(B,) by how many of its voxels a pass expects a finer one to be nearer the truth in those blocks."""
     assert model.volume
     forecast = model.volume.log_errors(features)
-    own, finer = pad(forecast.features.exp(), (0, 0, 0, 1))[forecast.voxels.find(blocks)].T
-    return own - finer
+    own, finer = forecast.features.exp().T
+    return pad(own - finer, (0, 1), value=UNFORESEEN)[forecast.voxels.find(blocks)]
 
 
 def _for_queries(features: Features) -> Features:

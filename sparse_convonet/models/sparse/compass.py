@@ -55,6 +55,7 @@ class Compass(nn.Module):
         self.unet = SparseUNet(channels)
         self.head, self.covariance = nn.Linear(channels[0], 3), nn.Linear(channels[0], 6)
         self.cells, self.geometry = nn.Linear(channels[0], HIDDEN), nn.Linear(INVARIANTS, HIDDEN)
+        self.fit = nn.Parameter(torch.zeros(1))  # how far the plane through a cell's points is believed
         self.coefficients = nn.Linear(HIDDEN, 3)
 
     def forward(self, points: Points, engine: Engine) -> Patches:
@@ -66,10 +67,11 @@ class Compass(nn.Module):
         features = self.unet(x)[0].features
         normals, hidden = self.head(features).float(), engine.activate(features)
         spread = self.covariance(hidden).float()[:, SYMMETRIC].view(-1, 3, 3) / 4
-        moments = spread + (normals[:, :, None] * normals[:, None]).detach()
+        centres, fitted = _fit_planes(points.xyz / self.pointnet.cell, rows, len(normals))
+        moments = spread + self.fit * fitted + (normals[:, :, None] * normals[:, None]).detach()
         axes, lengths = _principal(moments.detach())
 
-        centres, (links, scales) = average(points.xyz / self.pointnet.cell, rows, len(axes)), _links(x.voxels.keys)
+        links, scales = _links(x.voxels.keys)
         terms, invariants = _geometry(centres, axes, lengths, dot(normals.detach(), axes), links)
         here, there = (self.cells(hidden).index_select(0, ends) for ends in links)
         coefficients = self.coefficients(leaky_relu(here + there + self.geometry(invariants), SLOPE))
@@ -81,15 +83,23 @@ class Compass(nn.Module):
         return Points(points.xyz + RESOLUTION * self.pointnet.cell, points.batch) if self.planes else points
 
     def oriented(self, points: Points, engine: Engine) -> Tensor:
-        """(N, 3) normals into the air, for one scan in random order. Where it is dense, a sample is read."""
+        """(N, 3) normals into the air, for one scan in random order. A dense one is read by a sample."""
         cells, rows = voxelize(self.centred(points), engine, (self.pointnet.cell,) * 3)
-        sample = torch.arange(len(points), device=rows.device) < max(SAMPLE, self.pointnet.most * len(cells))
-        sample |= (torch.bincount(rows) <= self.pointnet.most // 2)[rows]
-        patches = self(points[sample.nonzero()[:, 0]], engine)
+        patches = self(points[: max(SAMPLE, self.pointnet.most * len(cells))], engine)
         leaning = (dot(patches.normals, patches.axes) / patches.lengths.clamp(min=0.3)).clamp(-0.98, 0.98)
         signs = consistent_signs(2 * leaning.atanh(), patches.links, patches.agreement)
         normals = SparseTensor(patches.cells, patches.axes * (signs * patches.lengths)[:, None])
         return normals.on(cells).features.index_select(0, rows)
+
+
+def _fit_planes(xyz: Tensor, rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Each cell's (C, 3) centroid, and the (C, 3, 3) outer product of its plane's normal, or less if it is not flat."""
+    centres = average(xyz, rows, count)
+    offsets = xyz - centres.index_select(0, rows)
+    scatter = average((offsets[:, :, None] * offsets[:, None]).flatten(1), rows, count).view(-1, 3, 3)
+    adjugate = torch.linalg.cross(scatter.roll(-1, 1), scatter.roll(1, 1))
+    product = adjugate / (adjugate.diagonal(0, 1, 2).sum(1) + 2e-4)[:, None, None]
+    return centres, (product[:, :, :, None] * product[:, None]).sum(2)
 
 
 def _principal(moments: Tensor) -> tuple[Tensor, Tensor]:

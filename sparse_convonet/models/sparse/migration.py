@@ -8,8 +8,8 @@ from .compass import HIDDEN, INVARIANTS
 from .config import SparseConfig
 
 FORMAT_1_LACKS = {"passes": 1, "compass_planes": None}
-SMOOTH_SURFACES_AGREE = (2.0, -3.0, 0.5)  # coefficients of the compass's three terms
-DOUBT = (1.0, 1.0, 1.0, 0.0, 0.0, 0.0)  # a covariance that lets neighbours overrule a weak guess
+SMOOTH_SURFACES_AGREE = (1.5, 0.0, 0.0)  # coefficients of the compass's three terms
+FIT = 0.25  # of a cell's own plane, which lets its neighbours overrule a weak guess
 
 
 def with_new_layers(config: SparseConfig, weights: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -29,7 +29,7 @@ def with_new_layers(config: SparseConfig, weights: dict[str, Tensor]) -> dict[st
     added = {f"{name}.weight": zero.expand(shape) for name, shape in layers.items()}
     added |= {f"{name}.bias": zero.expand(shape[0]) for name, shape in layers.items()}
     added["compass.coefficients.bias"] = torch.tensor(SMOOTH_SURFACES_AGREE)
-    added["compass.covariance.bias"] = torch.tensor(DOUBT)
+    added["compass.fit"] = torch.tensor([FIT])
     drawn = torch.randn(HIDDEN, INVARIANTS, generator=torch.Generator().manual_seed(0))  # zeros could never be trained
     return with_more_logits(weights) | added | {"compass.geometry.weight": 0.3 * drawn}
 

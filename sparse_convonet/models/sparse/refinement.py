@@ -10,7 +10,8 @@ from ...sparse import keys, sum_by
 from ...sparse.octree import BLOCK
 
 FIRST_BLOCKS, COARSEST = 250, 32  # the first pass has at most so many blocks, or voxels of so many typical ones
-GAIN, POWER, LEAST_GAIN = 0.04, 2, 0.01
+GAIN = 0.05  # of a typical voxel, which a pass at that size must expect to gain by a finer one
+AFFORDABLE = 10_000  # blocks: in a level with fewer, less gain will do
 FEWEST, PLENTY = (
     10,
     100,
@@ -67,6 +68,7 @@ class Blocks:
         weights = counts.sqrt()
         gains, total, points = self.around(torch.stack([weights * gains, weights, counts], dim=1)).T
         gains = (gains / total).where(allowed & (points >= FEWEST), -1)
-        chosen = (gains > max(GAIN / voxel**POWER, LEAST_GAIN)) | allowed & (points >= PLENTY) & (voxel > 3)
+        bar = GAIN / min(voxel, 2) ** 2 * min(len(gains) / AFFORDABLE, 1)
+        chosen = (gains > bar) | allowed & (points >= PLENTY) & (voxel > 3)
         most = max(FINEST_BLOCKS, len(gains) // 8)  # so that no pass needs more memory than one at the typical voxel
         return chosen & (gains > gains.topk(most + 1).values[-1]) if voxel <= 1 and len(gains) > most else chosen
