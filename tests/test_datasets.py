@@ -130,7 +130,7 @@ def test_rooms_as_the_references_script_writes_them(tmp_path, caplog):
     config, model = DataConfig(source=str(tmp_path), batch_size=1, crop_voxels=10**6), SparseCubeConfig()
     stream = CubeStream(config, model, (0,), "test")
     assert len(stream.scenes) == 1 and "1 of the 2 scenes" in caplog.text and "00001000" in caplog.text
-    surface = model.grid.to_world(stream.batches(range(1))[0].surface.xyz).numpy()
+    surface = model.grid.to_world(stream.batches(range(1))[0].crops[0].surface.xyz).numpy()
     assert np.ptp(surface, axis=0) == pytest.approx([0.8] * 3, abs=0.01)
     with pytest.raises(InputError, match="not there"):
         StoredScenes(tmp_path, "val")

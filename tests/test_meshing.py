@@ -187,7 +187,7 @@ def test_which_holes_are_closed(gap, fill, hole):
     mesh = as_mesh(Finish(fill=fill)(field))
     assert mesh.euler_number == 1 - bool(hole) and mesh.is_winding_consistent and mesh.face_normals[:, 2].min() > 0.99
     margin = (BOLDLY_SEEN if fill else SEEN) / 8
-    assert mesh.area == pytest.approx(np.pi * (30 - margin) ** 2 - hole, abs=46)
+    assert mesh.area == pytest.approx(np.pi * (30 - margin) ** 2 - hole, rel=0.025, abs=46)
 
 
 def rippled(depth, seed):

@@ -22,7 +22,6 @@ SAMPLE = 30_000  # points, at least
 SCALES = (
     4  # of links: between touching cells, and between those that stand for touching cells 2, 4 and 8 times as large
 )
-SYMMETRIC = [0, 3, 4, 3, 1, 5, 4, 5, 2]  # a 3 x 3 matrix from its six entries
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,8 @@ class Compass(nn.Module):
             x = x.with_features(x.features + engine.interpolate(self.planes(x), x.voxels.centres))
         features = self.unet(x)[0].features
         normals, hidden = self.head(features).float(), engine.activate(features)
-        spread = self.covariance(hidden).float()[:, SYMMETRIC].view(-1, 3, 3) / 4
+        xx, yy, zz, xy, xz, yz = self.covariance(hidden).float().T / 4
+        spread = torch.stack([xx, xy, xz, xy, yy, yz, xz, yz, zz], dim=1).view(-1, 3, 3)
         centres, fitted = _fit_planes(points.xyz / self.pointnet.cell, rows, len(normals))
         moments = spread + self.fit * fitted + (normals[:, :, None] * normals[:, None]).detach()
         axes, lengths = _principal(moments.detach())
