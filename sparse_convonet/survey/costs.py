@@ -85,8 +85,8 @@ def preparing_bytes(cloud: Cloud) -> float:
 
 def estimate(cloud: Cloud, budget: float | None) -> dict[str, float]:
     """What reconstructing a cloud would take on this machine's cores, to two digits."""
-    found, cores = tidy(cloud.points), physical_cores()
-    workload = Workload.of(found.xyz, found.middle, found.voxel_size * found.typical, extra_bytes(cloud))
+    found, cores = tidy(cloud.points, finer=0), physical_cores()
+    workload = Workload.of(found.xyz, found.middle, found.voxel_size, extra_bytes(cloud))
     figures = {
         "voxel_size": found.voxel_size,
         "seconds": workload.seconds(cores),

@@ -19,9 +19,12 @@ from .network import SparseConvONet
 class SparseCubeConfig(SparseConfig, CubeConfig):
     kind: str = "sparse_cube"
     input: Literal["points", "partial"] = "points"
-    passes: Literal[1] = 1
     resolution: int = pydantic.Field(default=64, gt=0, le=1024)  # voxels across the unit cube
     plane_pixel: int = pydantic.Field(default=1, gt=0, le=64)  # its voxels are coarse, and the walls thinner than one
+
+    @property
+    def most_passes(self) -> int:
+        return 1
 
     @property
     def grid(self) -> Grid:
