@@ -137,14 +137,14 @@ def _with_neighbours(
 def _directions(rng: Generator, scan: Scan) -> np.ndarray:
     """What the scan says about the side of the air: nothing, its rays, or roughly estimated normals."""
     kind = rng.random()
-    if kind < 0.14:
+    if kind < 0.18:
         rough = scan.normals + rng.choice([0, rng.uniform(0, 0.4)]) * rng.standard_normal(
             scan.normals.shape, np.float32
         )
         rough[rng.random(len(scan)) < rng.choice([0, 0, 0.05])] *= -1
         rough[rng.random(len(scan)) < rng.choice([0, 0, 0, 0.3])] = 0
         return unit(rough)
-    return scan.directions if kind < (0.6 if len(scan.rig.eyes) == 1 else 0.3) else np.zeros_like(scan.normals)
+    return scan.directions if kind < (0.6 if len(scan.rig.eyes) == 1 else 0.33) else np.zeros_like(scan.normals)
 
 
 def random_pose(rng: Generator) -> np.ndarray:

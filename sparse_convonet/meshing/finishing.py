@@ -45,9 +45,7 @@ class Finish:
 
     def _sheet(self, field: Field, seam: Seam | None = None) -> Surface:
         level = BOLDLY_SEEN if self.fill else SEEN
-        surface = extract_surface(
-            field.logits, field.points, 0, unseen=level - BEYOND, octree=field.octree, seam=seam
-        )
+        surface = extract_surface(field.logits, field.points, 0, unseen=level - BEYOND, octree=field.octree, seam=seam)
         surface = trimmed(surface, level)
         at_rim = (surface.corners_in(surface.seen < level) > 0).float()
         size, rim = surface.sum_over_piece(torch.stack([torch.ones_like(at_rim), at_rim], dim=1)).T

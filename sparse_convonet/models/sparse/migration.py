@@ -8,7 +8,6 @@ from .compass import HIDDEN, INVARIANTS
 from .config import SparseConfig
 
 FORMAT_1_LACKS = {"passes": 1, "compass_planes": None}
-SMOOTH_SURFACES_AGREE = (1.5, 0.0, 0.0)  # coefficients of the compass's three terms
 FIT = 0.25  # of a cell's own plane, which lets its neighbours overrule a weak guess
 
 
@@ -28,10 +27,16 @@ def with_new_layers(config: SparseConfig, weights: dict[str, Tensor]) -> dict[st
     zero = torch.zeros(())  # expanded, so that nothing is allocated whatever sizes the header claims
     added = {f"{name}.weight": zero.expand(shape) for name, shape in layers.items()}
     added |= {f"{name}.bias": zero.expand(shape[0]) for name, shape in layers.items()}
-    added["compass.coefficients.bias"] = torch.tensor(SMOOTH_SURFACES_AGREE)
-    added["compass.fit"] = torch.tensor([FIT])
-    drawn = torch.randn(HIDDEN, INVARIANTS, generator=torch.Generator().manual_seed(0))  # zeros could never be trained
-    return with_more_logits(weights) | added | {"compass.geometry.weight": 0.3 * drawn}
+    return with_more_logits(weights) | added | _smooth_surfaces_agree()
+
+
+def _smooth_surfaces_agree() -> dict[str, Tensor]:
+    """One hidden unit fires for cells that are parallel and in one plane. The rest are random, so they can learn."""
+    weight = 0.3 * torch.randn(HIDDEN, INVARIANTS, generator=torch.Generator().manual_seed(0))
+    bias, coefficients = torch.zeros(HIDDEN), torch.zeros(3, HIDDEN)
+    weight[0], bias[0], coefficients[0, 0] = pad(torch.tensor([2.0, -1]), (0, INVARIANTS - 2)), -4, 3
+    layers = {"geometry.weight": weight, "geometry.bias": bias, "coefficients.weight": coefficients}
+    return {f"compass.{name}": tensor for name, tensor in (layers | {"fit": torch.tensor([FIT])}).items()}
 
 
 def with_more_logits(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
