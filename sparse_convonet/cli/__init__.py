@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from importlib.metadata import version
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -32,6 +33,8 @@ def run(*commands: Callable[..., None]) -> NoReturn:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, help="A scan of a room in, a mesh out.")
     for command in commands:
         app.command()(command)
+    if len(commands) > 1:
+        app.callback()(_program)
     keep_to_quota()
     try:
         with interruptible():
@@ -42,3 +45,17 @@ def run(*commands: Callable[..., None]) -> NoReturn:
     except typer.TyperException as error:
         complain(error.format_message())
         sys.exit(2)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print("sparse-convonet", version("sparse-convonet"))
+        raise typer.Exit
+
+
+def _program(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Holds the options that come before a command."""

@@ -21,13 +21,16 @@ def info(
     max_memory: MaxMemory = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what a scan file holds, and what reconstructing it would take."""
-    from ..survey import estimate
+    """Show what a scan file holds, which way is up, and what reconstructing it would take."""
+    from ..survey import align, estimate, tidy
 
     contents = read_contents(scan, columns, intrinsics, depth_scale)
     facts = describe(scan, contents)
     try:
-        facts |= estimate(in_lengths(cloud_of(contents)), max_memory)
+        cloud = in_lengths(cloud_of(contents))
+        alignment = align(cloud, found := tidy(cloud.points, finer=0))
+        facts |= {"up": alignment.up.round(6).tolist(), "sides": alignment.sides}
+        facts |= estimate(cloud, found, max_memory)
     except InputError as error:
         facts["problem"] = str(error)
     print(json.dumps(facts) if as_json else "\n".join(f"{name:<10} {value}" for name, value in facts.items()))

@@ -4,7 +4,7 @@ from .cloud import Cloud
 from .coordinates import in_lengths
 from .objects import ScanLike, as_rows, to_cloud
 from .read import SCAN_SUFFIXES, check_scan_path, describe, read_cloud, read_mesh, read_sweeps, read_voxels
-from .up import Up, bulk, find_up, up_of, upright
+from .up import Up, UpLike, bulk, find_up, up_of, up_vector, upright
 from .voxels import Voxels
 from .write import MESH_SUFFIXES, check_mesh_path, write_mesh
 
@@ -14,6 +14,7 @@ __all__ = [
     "Cloud",
     "ScanLike",
     "Up",
+    "UpLike",
     "Voxels",
     "as_rows",
     "bulk",
@@ -28,6 +29,7 @@ __all__ = [
     "read_voxels",
     "to_cloud",
     "up_of",
+    "up_vector",
     "upright",
     "write_mesh",
 ]

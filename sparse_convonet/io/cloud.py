@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..budget import reserve
-from .up import Up
+from .up import UpLike, up_vector
 from .voxels import Voxels
 
 GREY = 180
@@ -21,7 +21,7 @@ class Cloud:
     points: np.ndarray  # (N, 3) float64, finite
     normals: np.ndarray | None = None  # (N, 3) float32, into the air; unchecked, so a row may be zero, NaN or wrong
     colours: np.ndarray | None = None  # (N, 3) uint8
-    up: Up | None = None  # where the source states it
+    up: UpLike | None = None  # where the source knows gravity
     voxels: Voxels | None = None  # the grid that the points stand for, for the models that read one
     sensors: np.ndarray | None = None  # (3,) or (N, 3) float64: where each point was seen from, or NaN if unknown
     units: np.ndarray | None = None  # (3,) metres in a unit of x, y and z, where those differ, as with degrees
@@ -61,11 +61,12 @@ class Cloud:
 
         reserve(24 * sum(map(len, clouds)), "joining its parts")
         points = np.concatenate([cloud.points for cloud in clouds])
+        ups = {None if cloud.up is None else tuple(up_vector(cloud.up)) for cloud in clouds}
         return Cloud(
             points,
             join([cloud.normals for cloud in clouds], np.float32(0)),
             join([cloud.colours for cloud in clouds], np.uint8(GREY)),
-            clouds[0].up if len({cloud.up for cloud in clouds}) == 1 else None,
+            clouds[0].up if len(ups) == 1 else None,
             sensors=join([cloud.sensors for cloud in clouds], np.float64("nan")),
             units=next((cloud.units for cloud in clouds if cloud.units is not None), None),
         )

@@ -1,7 +1,8 @@
 """From a scan as it comes to a scan that a network can read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,9 +10,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
-from ..io import ScanLike, Up, as_rows, in_lengths, to_cloud
+from ..io import ScanLike, UpLike, as_rows, in_lengths, to_cloud, up_vector
 from ..sparse import Grid, dot, keys
-from ..survey import FINER, by_parts, find_axes, repairs, sides, tidy
+from ..survey import FINER, align, by_parts, repairs, tidy
+from ..survey.sides import Sides, unit
 
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
 SAMPLE = 100_000
@@ -23,13 +25,23 @@ class PreparedScan:
     points: Tensor  # (N, 3) distinct, in voxel units and in random order; any that were added come last
     directions: Tensor  # (N, 3) unit vectors into the air, or zeros
     typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
+    up: np.ndarray = field(default_factory=lambda: up_vector("z"))  # (3,) a unit vector in the scan's coordinates
+    sides: Sides = "guessed"
+    flip: bool = False  # the directions have been reversed, and guesses are to be
 
     @property
     def knows_sides(self) -> bool:
         return all(dot(part, part).all() for part in self.directions.split(1 << 16))
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What its field keeps of it."""
+        return {"typical": self.typical, "up": self.up, "sides": self.sides}
+
     def to(self, device: torch.device) -> "PreparedScan":
-        return PreparedScan(self.grid.to(device), self.points.to(device), self.directions.to(device), self.typical)
+        return replace(
+            self, grid=self.grid.to(device), points=self.points.to(device), directions=self.directions.to(device)
+        )
 
     def __getitem__(self, rows: Tensor) -> "PreparedScan":
         return replace(self, points=self.points.index_select(0, rows), directions=self.directions.index_select(0, rows))
@@ -39,37 +51,38 @@ def prepare(
     scan: ScanLike,
     directions: ArrayLike | None = None,
     voxel_size: float | None = None,
-    up: Up | None = None,
+    up: UpLike | None = None,
     finer: int = FINER,
+    flip: bool = False,
 ) -> PreparedScan:
     """Drop NaN rows, duplicates and far strays, and lay a grid. The order of the rows makes no difference."""
     cloud = in_lengths(stored := to_cloud(scan), voxel_size)
     hints = cloud.normals if directions is None else as_rows(directions, "directions", np.float32)
     if hints is not None and len(hints) != len(cloud):
         raise InputError(f"there are {len(hints):,} directions for {len(cloud):,} points")
+    cloud = replace(cloud, normals=hints, up=cloud.up if up is None else up_vector(up))
     found = tidy(cloud.points, voxel_size, finer)
-    axes = find_axes(found.survey, up or cloud.up)
-    origin = found.middle + 0.3 * found.typical * found.voxel_size * axes.sum(
-        1
-    )  # a wall through the middle is off the voxels' borders
+    alignment = align(cloud, found, flip)
+    axes, given = alignment.axes, alignment.directions
+    # A wall through the middle is kept off the voxels' borders.
+    origin = found.middle + 0.3 * found.typical * found.voxel_size * axes.sum(1)
     grid = Grid(torch.from_numpy(origin), found.voxel_size, torch.from_numpy(axes))
     local, rows = _within_reach(grid, found.xyz, found.rows)
 
-    if hints is not None and sides.tell_sides(found.xyz, hints, rows):
-        to_air = _units(lambda part: hints[part] @ axes, rows)
-    elif cloud.sensors is not None:
-        sensors = np.broadcast_to(cloud.sensors, cloud.points.shape)
-        to_air = _units(lambda part: (sensors[part] - found.xyz[part]) @ axes, rows)
+    sign = -1 if flip else 1
+    if given is not None:
+        to_air = _units(lambda part: given(part) @ (sign * axes), rows)
     elif found.sensor is not None:
         eye = grid.to_voxels(torch.from_numpy(found.sensor[None])).numpy()
         local = np.concatenate(
             [local, eye + found.typical * repairs.under_the_tripod((local[:SAMPLE] - eye) / found.typical)],
             dtype=np.float32,
         )
-        to_air = _units(lambda part: eye - part, local)
+        to_air = _units(lambda part: sign * (eye - part), local)
     else:
         to_air = torch.zeros(3).expand(local.shape)
-    return PreparedScan(grid.in_units(stored.units), torch.from_numpy(local), to_air, found.typical)
+    grid = grid.in_units(stored.units)
+    return PreparedScan(grid, torch.from_numpy(local), to_air, found.typical, alignment.up, alignment.sides, flip)
 
 
 def _within_reach(grid: Grid, xyz: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -84,4 +97,4 @@ def _within_reach(grid: Grid, xyz: np.ndarray, rows: np.ndarray) -> tuple[np.nda
 
 
 def _units(vectors: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Tensor:
-    return torch.from_numpy(by_parts(lambda part: sides.unit(vectors(part)).astype(np.float32), rows))
+    return torch.from_numpy(by_parts(lambda part: unit(vectors(part)).astype(np.float32), rows))

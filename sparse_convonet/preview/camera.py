@@ -8,8 +8,7 @@ from scipy.ndimage import minimum_filter1d
 from scipy.spatial.transform import Rotation
 from trimesh import Trimesh
 
-from ..io import Up, bulk, up_of, upright
-from ..io.up import bulge
+from ..io import UpLike, bulk, up_of, upright
 
 ELEVATION, TURN = np.radians([42, 33])  # above the floor, and away from square to the walls
 SAMPLES, STRIPS = 100_000, 200
@@ -29,17 +28,17 @@ class Camera:
     front: tuple[float, ...] = (0.0,)  # that is nearer than this, in each strip from left to right
 
     @classmethod
-    def framing(cls, mesh: Trimesh, up: Up | None = None) -> Self:
+    def framing(cls, mesh: Trimesh, up: UpLike | None = None) -> Self:
         """The view that shows the inside of a room, or the whole of an object."""
         points, normals = _sample(mesh)
-        turn = upright(up or up_of(mesh))
+        turn = upright(up_of(mesh, up))
         origin, axes = points.mean(axis=0), _heading(normals @ turn.T) @ turn
         right, away, height = (local := (points - origin) @ axes.T).T
         plane = project(local)[:, :2]
         floor, ceiling = np.quantile(height, [0.01, 0.99])
         tall, level = ceiling - floor, abs(normals @ axes[2]) > 0.9
         has_floor = np.mean(level & (height < floor + 0.15 * tall)) > MIN_FLOOR
-        walled = bulge(points, normals) < -0.25 and np.linalg.norm(axes[:2] @ normals.mean(axis=0)) < 0.2
+        walled = _bulge(points, normals) < -0.25 and np.linalg.norm(axes[:2] @ normals.mean(axis=0)) < 0.2
         if not (has_floor or walled) or level.mean() > 0.9:
             return cls(origin, axes, _bounds(plane))
 
@@ -62,6 +61,12 @@ def _sample(mesh: Trimesh) -> tuple[np.ndarray, np.ndarray]:
     points, faces = mesh.sample(SAMPLES, return_index=True, seed=0)
     near = bulk(points)
     return points[near], Trimesh(mesh.vertices, mesh.faces[faces[near]], process=False).face_normals
+
+
+def _bulge(points: np.ndarray, normals: np.ndarray) -> float:
+    """How much (S, 3) even samples of a surface face outwards: from -1 inside a room to 1 on a convex object."""
+    outwards = ((points - np.median(points, axis=0)) * normals).sum(axis=1)
+    return float(outwards.sum() / (abs(outwards).sum() or 1))
 
 
 def _heading(normals: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import torch
 
 from ..errors import InputError
-from ..io import ScanLike, Up, to_cloud
+from ..io import ScanLike, UpLike, to_cloud
 from ..models import Field, Model, SparseConvONet, load_model, prepare
 from ..sparse import device_budget
 from ..survey import Workload, costs
@@ -17,7 +17,8 @@ def encode_scan(
     *,
     voxel_size: float | None = None,
     max_memory: int | None = None,
-    up: Up | None = None,
+    up: UpLike | None = None,
+    flip: bool = False,
     watertight: bool = False,
 ) -> Field:
     """The field of a scan, in its own coordinates. The arguments are those of `reconstruct`."""
@@ -26,9 +27,11 @@ def encode_scan(
     if not isinstance(model, SparseConvONet) or model.frame != "any":
         if voxel_size is not None:
             raise InputError("this model has a resolution of its own, so it takes no voxel size")
-        return encode_in_frame(cloud, model, up or cloud.up, max_memory)
+        if flip:
+            raise InputError("the paper's models are not told the side of the air, so it cannot be flipped")
+        return encode_in_frame(cloud, model, cloud.up if up is None else up, max_memory)
 
-    ready = prepare(cloud, voxel_size=voxel_size, up=up, finer=model.config.finer)
+    ready = prepare(cloud, voxel_size=voxel_size, up=up, finer=model.config.finer, flip=flip)
     workload = Workload.of(ready.points.numpy(), voxel_size=ready.typical, extra=costs.extra_bytes(cloud))
     threads = torch.get_num_threads() if model.device.type == "cpu" else 1
     plan = workload.plan(max_memory, threads, watertight, device_budget(model.device))

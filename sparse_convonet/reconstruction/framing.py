@@ -7,8 +7,8 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from ..errors import InputError
-from ..io import Cloud, Up, bulk, find_up, in_lengths, upright
-from ..models import Field, Model, SlidingWindows, prepare
+from ..io import Cloud, UpLike, bulk, in_lengths, up_vector, upright
+from ..models import Field, Model, PreparedScan, SlidingWindows, prepare
 from ..models.dense import CubeModel
 from ..models.model import Frame
 from ..sparse import Grid
@@ -20,14 +20,14 @@ SAMPLE = 50_000
 MOST_POINTS, MOST_VOXELS = {"room": 10_000, "object": 3000}, 32  # what the paper's models are trained on
 
 
-def encode_in_frame(cloud: Cloud, model: Model, up: Up | None, max_memory: int | None) -> Field:
+def encode_in_frame(cloud: Cloud, model: Model, up: UpLike | None, max_memory: int | None) -> Field:
     """The field, in the cloud's own coordinates, of a model that expects a frame."""
     if model.input == "voxels":
-        return _encode_voxels(cloud, model, up or "y")
-    tidy = prepare(in_lengths(cloud).points, finer=0)
+        return _encode_voxels(cloud, model, "y" if up is None else up)
+    tidy = prepare(in_lengths(cloud), up=up, finer=0)
     xyz = tidy.grid.to_world(tidy.points).numpy()
     xyz = xyz[bulk(xyz)]
-    placement = place(xyz, model.frame, up)
+    placement = place(xyz, model.frame, tidy, stated=up is not None)
     inputs = placement.to_frame(xyz[: MOST_POINTS.get(model.frame)])
     features = 0.0
     if isinstance(model, CubeModel | SlidingWindows) and model.device.type == "cpu":
@@ -37,9 +37,11 @@ def encode_in_frame(cloud: Cloud, model: Model, up: Up | None, max_memory: int |
     return replace(field, grid=field.grid.in_units(cloud.units))
 
 
-def _encode_voxels(cloud: Cloud, model: Model, up: Up) -> Field:
+def _encode_voxels(cloud: Cloud, model: Model, up: UpLike) -> Field:
     if cloud.voxels is None:
         raise InputError("this model takes a grid of voxels, such as a .binvox file holds, and not points")
+    if np.count_nonzero(up_vector(up)) > 1:
+        raise InputError("a grid of voxels cannot be tilted, so its up must be one of its axes")
     voxels, turn = cloud.voxels, upright(up, "y").T
     side = max(voxels.filled.shape)
     cube = np.pad(voxels.filled, [(0, side - length) for length in voxels.filled.shape])
@@ -65,21 +67,24 @@ class Placement:
         inner, turn = field.grid.to(torch.device("cpu")), torch.from_numpy(self.turn)
         origin = torch.from_numpy(self.origin) + self.scale * turn @ inner.origin
         grid = Grid(origin, self.scale * inner.voxel_size, turn @ inner.axes)
-        return Field(grid.to(field.points.device), field.points, field.solidity, field.bounds)
+        return Field(grid.to(field.points.device), field.points, field.solidity, field.bounds, up=self.turn[:, 1])
 
 
-def place(points: np.ndarray, frame: Frame, up: Up | None) -> Placement:
-    """For (N, 3) finite points in random order. Points that are already in a unit-cube frame stay where they are."""
-    if up in (None, "y") and _is_in(frame, points[:SAMPLE]):
+def place(points: np.ndarray, frame: Frame, scan: PreparedScan, stated: bool) -> Placement:
+    """For a scan's (N, 3) points in random order, and an up that was `stated` or found.
+
+    Points that are already in a unit-cube frame stay where they are.
+    """
+    if (not stated or scan.up[1] == 1) and _is_in(frame, points[:SAMPLE]):
         return Placement(np.zeros(3), np.eye(3))
     middle = np.median(points[:SAMPLE], axis=0)
     sample = points[:SAMPLE] - middle
-    turn = upright(up or find_up(sample), "y").T
+    turn = upright(scan.up, "y").T
     floor = None if frame == "object" else _floor(sample @ turn[:, 1])
-    if up is None and floor is None:
+    if not stated and floor is None:
         raise InputError("this model needs the scan upright, and no floor shows which way is up: give --up y or --up z")
     if frame != "object":
-        turn = turn @ _squaring_turn(sample @ turn)
+        turn = turn @ _squaring_turn(scan.grid.axes[:, 0].numpy() @ turn)
     low, high = _box(sample @ turn)
     centre, scale = (low + high) / 2, 1.0 if frame == "metres" else float((high - low).max())
     if frame == "room":
@@ -103,11 +108,9 @@ def _floor(heights: np.ndarray) -> float | None:
     return float(np.median(heights[(heights >= edges[layers.argmax()]) & (heights <= edges[layers.argmax() + 2])]))
 
 
-def _squaring_turn(points: np.ndarray) -> np.ndarray:
-    """The (3, 3) turn about y that gives the least footprint: the paper's walls all run along the axes."""
-    turns = Rotation.from_euler("y", np.arange(-45, 45)[:, None], degrees=True).as_matrix()
-    areas = [np.ptp(_box(points[:5000] @ turn[:, ::2]), axis=0).prod() for turn in turns]
-    return turns[np.argmin(areas)]
+def _squaring_turn(wall: np.ndarray) -> np.ndarray:
+    """The least (3, 3) turn about y that lays a wall's (3,) direction along an axis, as all the paper's walls run."""
+    return Rotation.from_euler("y", np.angle(complex(wall[0], -wall[2]) ** 4) / 4).as_matrix()
 
 
 def _box(points: np.ndarray) -> np.ndarray:

@@ -1,28 +1,50 @@
-"""A scan's own axes. On a grid along its walls, a room needs fewer voxels, and looks the same in any pose."""
+"""How a scan lies. On a grid along its walls, a room needs fewer voxels, and looks the same in any pose."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..io.up import UPS, Up, bulk, evidence, upright
+from ..io import Cloud
+from ..io.up import UPS, up_vector, upright
+from .gravity import estimate_up
 from .patches import Survey
+from .sides import Directions, Sides, given_directions, unit
+from .tidying import Tidied
 
 ROUNDS = 30
-HABIT = np.array([0, 3, 3.3])  # log odds for being up, of a direction that runs along the file's own x, y or z
 
 
-def find_axes(survey: Survey, up: Up | None = None) -> np.ndarray:
-    """A (3, 3) rotation whose columns are the directions that most surface faces. The last is up, or nearest `up`."""
+@dataclass(frozen=True)
+class Alignment:
+    up: np.ndarray  # (3,) a unit vector
+    axes: np.ndarray  # (3, 3) a rotation whose columns run along the walls. The last is the nearest to up
+    directions: Directions | None  # those that the scan comes with
+
+    @property
+    def sides(self) -> Sides:
+        return "guessed" if self.directions is None else "given"
+
+
+def align(cloud: Cloud, found: Tidied, flip: bool = False) -> Alignment:
+    """For a cloud and its tidied points. An up that it states is believed. `flip` reverses the side of its air."""
+    axes, directions = find_axes(found.survey), given_directions(cloud, found.xyz, found.rows)
+    if cloud.up is not None:
+        up = up_vector(cloud.up)
+    else:
+        centres = found.survey.centres
+        to_air = (centres if found.sensor is None else found.sensor) - centres
+        if directions is not None:
+            to_air = directions(found.rows[: len(centres)])
+        up = estimate_up(found.survey, axes, unit(-to_air if flip else to_air))
+    return Alignment(up, max((axes @ upright(way).T for way in UPS), key=lambda frame: up @ frame[:, 2]), directions)
+
+
+def find_axes(survey: Survey) -> np.ndarray:
+    """A (3, 3) rotation whose columns are the directions that most surface faces."""
     normals, areas = survey.normals, survey.areas
     axes = np.linalg.eigh(normals.T * areas @ normals)[1]
     for round in range(ROUNDS):  # climb towards the most area facing along an axis, ever more exactly
-        left, _, right = np.linalg.svd(normals.T * areas @ (normals @ axes) ** (3 + 2 * (round // 3)))
+        cosines = normals @ axes
+        left, _, right = np.linalg.svd(normals.T * areas @ (cosines * (cosines**2) ** (1 + round // 3)))
         axes = left @ right
-    axes *= np.sign(np.linalg.det(axes))
-    turned = {way: axes @ upright(way).T for way in UPS}
-    if up:
-        return max(turned.values(), key=lambda frame: upright(up)[2] @ frame[:, 2])
-
-    even = np.searchsorted(areas.cumsum(), (np.arange(len(areas)) + 0.5) * areas.mean())
-    even = even[bulk(survey.centres[even])]
-    centres, normals = survey.centres[even] @ axes, normals[even] @ axes
-    odds = {way: evidence(centres, normals, way, -5) + HABIT @ (turned[way][:, 2] > 0.999) for way in UPS}
-    return turned[max(UPS, key=odds.__getitem__)]
+    return axes * np.sign(np.linalg.det(axes))

@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..io import Cloud
 from ..machine import free_memory, physical_cores
 from .order import by_parts
-from .tidying import tidy
+from .tidying import Tidied
 
 BLOCK = 4  # voxels. Surface is counted in the blocks of this side that hold points
 BASE = 560e6  # bytes of the program itself
@@ -83,9 +83,9 @@ def preparing_bytes(cloud: Cloud) -> float:
     return BASE + extra_bytes(cloud) + PREPARING_PER_POINT * len(cloud)
 
 
-def estimate(cloud: Cloud, budget: float | None) -> dict[str, float]:
-    """What reconstructing a cloud would take on this machine's cores, to two digits."""
-    found, cores = tidy(cloud.points, finer=0), physical_cores()
+def estimate(cloud: Cloud, found: Tidied, budget: float | None) -> dict[str, float]:
+    """What reconstructing a cloud and its tidied points would take on this machine's cores, to two digits."""
+    cores = physical_cores()
     workload = Workload.of(found.xyz, found.middle, found.voxel_size, extra_bytes(cloud))
     figures = {
         "voxel_size": found.voxel_size,

@@ -1,15 +1,32 @@
 """Whether the directions that a scan comes with tell the side of the air."""
 
+from collections.abc import Callable
+from typing import Literal
+
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..io import Cloud
 from .order import by_parts
 
 MAX_CLASHES = 0.025  # the share of neighbours whose directions may oppose each other without standing back to back
 SAMPLE, PROBES = 50_000, 3000
 
+Sides = Literal["given", "guessed"]
+Directions = Callable[[np.ndarray], np.ndarray]  # (M,) rows of a scan to (M, 3) vectors into the air, of any length
 
-def tell_sides(xyz: np.ndarray, directions: np.ndarray, rows: np.ndarray) -> bool:
+
+def given_directions(cloud: Cloud, xyz: np.ndarray, rows: np.ndarray) -> Directions | None:
+    """A cloud's normals if they tell the side, else the ways to its sensors, for its tidied points and their rows."""
+    if cloud.normals is not None and _tell_sides(xyz, cloud.normals, rows):
+        return cloud.normals.__getitem__
+    if cloud.sensors is None or np.isnan(cloud.sensors).all():
+        return None
+    sensors = np.broadcast_to(cloud.sensors, xyz.shape)
+    return lambda part: sensors[part] - xyz[part]
+
+
+def _tell_sides(xyz: np.ndarray, directions: np.ndarray, rows: np.ndarray) -> bool:
     """For (N, 3) points and directions, and their `rows` in random order."""
     known = rows[by_parts(lambda part: unit(part).any(1), directions)[rows]][:SAMPLE]
     return len(known) > 1 and not _are_placeholders(xyz[known], unit(directions[known]))
