@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -178,12 +179,24 @@ def test_a_full_gpu_gets_one_line(run, monkeypatch):
     assert status == 1 and "--device cpu" in errors and errors.count("\n") == 1
 
 
-def test_info_needs_no_torch(run):
+def test_info_and_the_version_need_no_torch(run):
     program = "import atexit, os, sys; atexit.register(lambda: 'torch' in sys.modules and os._exit(9))\n"
     program += "from sparse_convonet.cli import main; main()"
     output = subprocess.check_output([sys.executable, "-c", program, "info", "scan.ply", "--json"])
     facts = json.loads(output)
     assert facts["points"] == 8000 and 0.4 < facts["memory_gb"] < 1 and facts["seconds"] > 0
+    assert (facts["up"], facts["sides"]) == ([0, 0, 1], "guessed")
+    output = subprocess.check_output([sys.executable, "-c", program, "--version"], text=True)
+    assert output == f"sparse-convonet {version('sparse-convonet')}\n"
+
+
+def test_up_as_a_vector_and_a_flipped_side(run, room):
+    np.savez("a.npz", points=room.points[:2000], normals=room.normals[:2000])
+    facts = json.loads(run("reconstruct", "a.npz", "--up", "-3,0,4", "--flip", "--json")[1])
+    assert (facts["up"], facts["sides"]) == ([-0.6, 0, 0.8], "given")
+    assert trimesh.load_mesh(facts["mesh"]).apply_translation(-room.size / 2).volume > 0  # its walls face outwards
+    status, _, errors = run("reconstruct", "a.npz", "--up", "0,0,0")
+    assert status == 2 and "--up" in errors and errors.count("\n") == 1
 
 
 def test_info_says_why_a_scan_would_be_refused(run):

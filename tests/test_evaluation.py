@@ -14,7 +14,7 @@ from sparse_convonet.data import CubeScene, StoredScenes, layout
 from sparse_convonet.evaluation import Protocol, benchmark, metered, surface_metrics
 from sparse_convonet.evaluation.metrics import sample
 from sparse_convonet.io import Voxels
-from sparse_convonet.models import CubeModel, Field
+from sparse_convonet.models import CubeModel, Field, prepare
 from sparse_convonet.models.cube import CubeConfig
 from sparse_convonet.reconstruction.framing import place
 from sparse_convonet.sparse import Grid
@@ -141,7 +141,7 @@ def test_a_room_in_any_pose_is_moved_into_the_papers_frame_and_back(room):
     assert (low[1], *(high - low)) == pytest.approx((-0.49, 1, 2.4 / 3.6, 3 / 3.6), abs=0.02)
     assert mesh.is_watertight and mesh.volume == pytest.approx(4 / 3 * np.pi * 362**3, rel=0.05)
     assert mesh.centroid == pytest.approx(np.array([1800, 1500, 688]) @ turn.T + (5e6, 4e6, 0), abs=20)
-    assert np.array_equal(place(model.inputs.numpy(), "room", None).turn, np.eye(3))
+    assert np.array_equal(place(model.inputs.numpy(), "room", prepare(model.inputs), stated=False).turn, np.eye(3))
 
 
 def test_an_object_is_never_guessed_upright():

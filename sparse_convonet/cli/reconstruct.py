@@ -15,7 +15,7 @@ from typer import Argument, Option
 
 from ..budget import PROGRAM, within
 from ..errors import InputError
-from ..io import Cloud, Up, check_scan_path, read_cloud, read_sweeps, up_of, write_mesh
+from ..io import Cloud, check_scan_path, read_cloud, read_sweeps, write_mesh
 from ..io.paths import check_outputs, expand_wildcards
 from ..io.write import ATTRIBUTE_SUFFIXES
 from . import options
@@ -52,7 +52,8 @@ def reconstruct(
         Path | None, Option(help="The scans are LiDAR sweeps, and this KITTI or TUM file has a pose for each.")
     ] = None,
     merge: Annotated[bool, Option("--merge", help="The scans are registered parts of one scene.")] = False,
-    up: Annotated[Up | None, Option(help="The scan's up axis.", show_default="from the scan")] = None,
+    up: options.Up = None,
+    flip: options.Flip = False,
     extension: Annotated[
         Literal["ply", "obj", "glb", "stl", "off"] | None, _output("Of the meshes in a folder.", "--format")
     ] = None,
@@ -112,19 +113,18 @@ def reconstruct(
         with _naming(group):
             log.info(f"encoding {len(cloud):,} points")
             field = encode_scan(
-                cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight
+                cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, flip=flip, watertight=watertight
             )
             log.info("meshing")
-            mesh = mesh_field(field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
-        if beside or show or path.suffix.lower() == ".glb":
-            mesh.metadata["up"] = up_of(mesh, cloud.points)
+            mesh = mesh_field(field, cloud, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
         log.info("writing")
         write_mesh(mesh, path)
         with _naming(group):
             extras.write(mesh, field, beside)
         files = {name: str(file) for name, file in {"scan": _title(group), "mesh": path, **beside}.items()}
         counts = {"points": len(cloud), "vertices": len(mesh.vertices), "faces": len(mesh.faces)}
-        facts = {"voxel_size": field.grid.voxel_size, "seconds": time.perf_counter() - start}
+        facts = {"voxel_size": field.grid.voxel_size, "up": field.up.round(6).tolist(), "sides": field.sides}
+        facts["seconds"] = time.perf_counter() - start
         return to_scale(mesh, field) if show else None, files | counts | facts
 
     with within(max_memory), in_order(process, jobs, workers) as outcomes:

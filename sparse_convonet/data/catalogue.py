@@ -38,8 +38,12 @@ KINDS: dict[Maker, tuple[float, dict[Scanner, float]]] = {
 
 def scan_something(rng: Generator, rays: int, meshes: MeshLibrary | None = None) -> tuple[Room, Scan]:
     """A random scene and a scan of it, with up to so many rays."""
+    return scan_a(rng, *choose_kind(rng), rays, meshes)
+
+
+def choose_kind(rng: Generator) -> tuple[Maker, Scanner]:
     make = _choose(rng, {make: odds for make, (odds, _) in KINDS.items()})
-    return scan_a(rng, make, _choose(rng, KINDS[make][1]), rays, meshes)
+    return make, _choose(rng, KINDS[make][1])
 
 
 def scan_a(rng: Generator, make: Maker, scanner: Scanner, rays: int, meshes: MeshLibrary | None) -> tuple[Room, Scan]:

@@ -12,7 +12,7 @@ from ..atomic import atomic_path
 from ..budget import reserve
 from ..errors import InputError
 from .paths import check_writable
-from .up import Up, up_of, upright
+from .up import UpLike, up_of, upright
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -34,7 +34,7 @@ def check_mesh_path(path: str | Path) -> None:
     check_writable(path)
 
 
-def write_mesh(mesh: Trimesh, path: str | Path, *, up: Up | None = None) -> None:
+def write_mesh(mesh: Trimesh, path: str | Path, *, up: UpLike | None = None) -> None:
     """Write `mesh` atomically in the format that the extension names. A GLB is turned so that `up` becomes y."""
     path = Path(path)
     check_mesh_path(path)
@@ -48,7 +48,7 @@ def write_mesh(mesh: Trimesh, path: str | Path, *, up: Up | None = None) -> None
                 case ".off":
                     _write_off(mesh, file)
                 case ".glb":
-                    _write_glb(mesh, file, up or up_of(mesh))
+                    _write_glb(mesh, file, up_of(mesh, up))
                 case ".obj":
                     _write_obj(mesh, file)
                 case ".stl":
@@ -165,7 +165,7 @@ def _write_rows(file: BinaryIO, line: str, parts: Iterable[np.ndarray]) -> None:
         file.write((f"{line}\n" * len(rows) % tuple(rows.ravel().tolist())).encode())
 
 
-def _write_glb(mesh: Trimesh, file: BinaryIO, up: Up) -> None:
+def _write_glb(mesh: Trimesh, file: BinaryIO, up: np.ndarray) -> None:
     """GLB's vertices are float32, but a node's translation is text. Parts that lie far apart get a node each."""
     import trimesh
 

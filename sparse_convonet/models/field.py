@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
+from ..io import up_vector
 from ..sparse import Grid, Octree, dot
+from ..survey.sides import Sides
 
 CHUNK, LARGE_CHUNK = 1 << 15, 1 << 19  # queries at a time: few stay in cache; many suit a GPU or a fused kernel
 STEEPNESS = 8.0  # logits a voxel, with which a solid ends at the bounds
@@ -40,6 +42,8 @@ class Field:
     octree: Octree = field(default_factory=Octree)  # how finely it is resolved in each place
     typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
     chunk: int = CHUNK  # on a CPU
+    up: np.ndarray = field(default_factory=lambda: up_vector("y"))  # (3,) a unit vector in the scan's coordinates
+    sides: Sides = "guessed"  # whether the scan gave the side of the air
 
     @property
     def typical_size(self) -> float:

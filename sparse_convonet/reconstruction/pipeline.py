@@ -5,7 +5,7 @@ from trimesh.visual import ColorVisuals
 
 from ..budget import within
 from ..errors import InputError
-from ..io import ScanLike, Up, to_cloud
+from ..io import ScanLike, UpLike, to_cloud, up_vector
 from ..meshing import Finish, whole_surface
 from ..models import Field, Model
 from .colouring import nearest_values
@@ -22,7 +22,8 @@ def reconstruct(
     *,
     voxel_size: float | None = None,
     max_memory: int | None = None,
-    up: Up | None = None,
+    up: UpLike | None = None,
+    flip: bool = False,
     watertight: bool = False,
     fill: bool = False,
     faces: int | None = None,
@@ -35,7 +36,8 @@ def reconstruct(
         model: from `load_model`; the shipped one by default.
         voxel_size: in the scan's units; by default it follows the scan's density and noise.
         max_memory: in bytes; by default, what the machine or container has free. A larger scan is split.
-        up: the scan's up axis; by default, what the scan shows.
+        up: an axis such as "-y", or a vector; by default, what the scan states or shows.
+        flip: reverse the side of the air.
         watertight: a closed solid, instead of the one sheet that the scanner saw.
         fill: bridge wider gaps and close larger flat holes, windows too.
         faces: the most faces that the mesh may have.
@@ -43,15 +45,17 @@ def reconstruct(
     """
     with within(max_memory):
         cloud = to_cloud(scan)
-        field = encode_scan(cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight)
-        return mesh_field(field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
+        field = encode_scan(
+            cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, flip=flip, watertight=watertight
+        )
+        return mesh_field(field, cloud, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
 
 
 def mesh_field(
     field: Field,
     scan: ScanLike,
     *,
-    up: Up | None = None,
+    up: UpLike | None = None,
     watertight: bool = False,
     fill: bool = False,
     faces: int | None = None,
@@ -71,7 +75,7 @@ def mesh_field(
 
     cloud = to_cloud(scan)
     mesh = Trimesh(field.grid.to_world(surface.vertices).cpu().numpy(), surface.faces.cpu().numpy(), process=False)
-    mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": up or cloud.up}
+    mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": field.up.copy() if up is None else up_vector(up)}
     if cloud.colours is not None:
         reach = COLOUR_REACH * field.typical_size
         colours = nearest_values(cloud.points, cloud.colours, mesh.vertices, reach, cloud.units)

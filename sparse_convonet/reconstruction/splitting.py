@@ -31,9 +31,7 @@ class SplitField(Field):
     def of(cls, model: SparseConvONet, scan: PreparedScan, workload: Workload, plan: Plan) -> Self:
         cut = partial(Tiling.of, model, scan, workload, plan)
         shared = cache(cut)
-        return cls(
-            scan.grid, scan.points, lambda xyz: shared().logits(xyz), typical=scan.typical, chunk=1 << 62, cut=cut
-        )
+        return cls(scan.grid, scan.points, lambda xyz: shared().logits(xyz), chunk=1 << 62, cut=cut, **scan.facts)
 
     def surface(self, finish: Finish) -> Surface:
         weld = self.cut().weld(finish)
@@ -115,5 +113,5 @@ def _guess_sides(model: SparseConvONet, scan: PreparedScan, workload: Workload, 
     ):
         points = scan.points.index_select(0, tile.rows)
         own = tile.owns(points)
-        guesses[tile.rows[own]] = model.guess_sides(points / scan.typical).cpu().half()[own]
+        guesses[tile.rows[own]] = model.guess_sides(points / scan.typical, scan.flip).cpu().half()[own]
     return guesses

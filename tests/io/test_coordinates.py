@@ -140,3 +140,8 @@ def test_sound_coordinates_pass(room):
         np.column_stack([12 + np.cos(angles) / 10, 30 + np.sin(angles) / 10, rng.uniform(0, 8, 5000)]),  # a lamp post
     ]:
         assert in_lengths(cloud := Cloud(points.astype(float))) is cloud
+
+
+def test_z_is_up_in_las_unless_it_is_geocentric(tmp_path, room):
+    assert las(tmp_path, room.points[:99] + FAR).up == "z"
+    assert las(tmp_path, room.points[:99] + np.array([4_023_000, 306_000, 4_923_000])).up is None

@@ -14,6 +14,7 @@ from ..contents import Contents, require_points
 from ..crs import units_of_geokeys, units_of_wkt
 
 CHUNK = 1 << 18  # points at a time, so that memory follows what the file holds and not what its header claims
+HIGHEST = 100_000  # a z beyond this is no elevation
 NOISE = (7, 18)  # the classes of low and high noise
 PROJECTION, WKT, GEOKEYS = "LASF_Projection", 2112, 34735  # the owner of the records of a system, and their numbers
 
@@ -39,7 +40,8 @@ def read(path: Path) -> Contents:
         raise InputError("all of its points are withheld or classed as noise")
     cloud = from_named(columns)
     units = _units(path, header, cloud.points) if count else None
-    return Contents(replace(cloud, units=units, up=None if units is None else "z"))
+    geocentric = abs(cloud.points[0, 2]) > HIGHEST if count else False
+    return Contents(replace(cloud, units=units, up=None if geocentric else "z"))
 
 
 def _extended(column: np.ndarray, more: np.ndarray) -> np.ndarray:

@@ -81,16 +81,15 @@ class SparseConvONet(Model):
         """A `part` of a scan takes the (N, 3) `guesses` that `guess_sides` made for the whole."""
         scan = scan.to(self.device)
         if guesses is None:
-            guesses = scan.directions if scan.knows_sides else self.guess_sides(scan.points / scan.typical)
+            guesses = scan.directions if scan.knows_sides else self.guess_sides(scan.points / scan.typical, scan.flip)
         cascade = Cascade.run(self, scan, guesses.to(self.device), part)
-        return Field(
-            scan.grid, scan.points, cascade.logits, octree=cascade.octree, typical=scan.typical, chunk=LARGE_CHUNK
-        )
+        return Field(scan.grid, scan.points, cascade.logits, octree=cascade.octree, chunk=LARGE_CHUNK, **scan.facts)
 
     @torch.no_grad()
-    def guess_sides(self, xyz: Tensor) -> Tensor:
+    def guess_sides(self, xyz: Tensor, flip: bool = False) -> Tensor:
         """(N, 3) expected normals of (N, 3) points in units of their scan's typical voxel."""
-        return self.compass.oriented(Points.of(xyz.to(self.device)), self.engine)
+        normals = self.compass.oriented(Points.of(xyz.to(self.device)), self.engine)
+        return normals.neg_() if flip else normals
 
     def losses(self, batch: Batch, guided: bool = False) -> dict[str, Tensor]:
         """The terms to minimise. While `guided`, the band follows the true surface instead of its own predictions."""
