@@ -90,6 +90,7 @@ def test_every_output_of_a_georeferenced_y_up_scan_with_strays(run, room):
     points = np.vstack([room.points[:8000], room.points[:500], [[np.nan] * 3, [3000, 0, 0], [0, 0, -5000]]])
     np.savez("a.npz", points=placed(points), colors=np.where(points[:, :1] > 1.8, (255, 0, 0), (0, 0, 255)))
     extras = ["--preview", "--occupancy", "--slice", "0.45", "--spacing", "0.05", "--faces", "3000", "--confidence"]
+    extras += ["--map"]
     status, output, errors = run("reconstruct", "a.npz", "-o", "out/a.glb", *extras)
     assert (status, errors) == (0, "")
     assert {Path(line.split()[0]) for line in output.splitlines()} == set(Path("out").iterdir())
@@ -109,6 +110,7 @@ def test_every_output_of_a_georeferenced_y_up_scan_with_strays(run, room):
     plan = np.array(Image.open("out/a.slice.png"))
     height, width = plan.shape
     assert plan[int(0.35 * height), int(0.3 * width)] < 128 < plan[int(0.65 * height), int(0.3 * width)]  # not mirrored
+    assert np.mean(np.array(Image.open("out/a.pgm")) == 254) == pytest.approx(0.75, abs=0.1)
 
 
 def test_confidence_is_a_probability_for_each_vertex(run, room):
@@ -153,6 +155,8 @@ def test_progress_shows_on_a_terminal():
         ("reconstruct scan.ply -o a.stl --format glb", "for a folder"),
         ("reconstruct scan.ply a.npy a.slice.npy --preview --slice 1", "written twice"),
         ("reconstruct scan.ply --occupancy --spacing 0", "not a length"),
+        ("reconstruct scan.ply --map --map-height nan", "not a length"),
+        ("reconstruct scan.ply --map-unit 0.001", "go with --map"),
         ("reconstruct scan.ply --preview a.png", "takes no file name"),
         ("reconstruct scan.ply --faces 0", "--faces"),
         ("train trainig.steps=3", "did you mean 'training'"),

@@ -34,12 +34,18 @@ class Extras:
     occupancy: bool
     height: float | None  # of a slice
     spacing: float | None
+    map: bool
+    map_height: float | None
+    map_unit: float | None
 
     def __post_init__(self) -> None:
-        if self.spacing is not None and not 0 < self.spacing < math.inf:
-            raise InputError(f"a spacing of {self.spacing:g} is not a length")
-        if self.spacing is not None and not self.occupancy and self.height is None:
-            raise InputError("--spacing goes with --occupancy or --slice")
+        for name, length in {"spacing": self.spacing, "height": self.map_height, "unit": self.map_unit}.items():
+            if length is not None and not 0 < length < math.inf:
+                raise InputError(f"a {name} of {length:g} is not a length")
+        if self.spacing and not (self.occupancy or self.map) and self.height is None:
+            raise InputError("--spacing goes with --occupancy, --slice or --map")
+        if (self.map_height or self.map_unit) and not self.map:
+            raise InputError("--map-height and --map-unit go with --map")
 
     def paths(self, mesh: Path) -> dict[str, Path]:
         wanted = {
@@ -47,6 +53,8 @@ class Extras:
             "occupancy": self.occupancy and ".occupancy.npz",
             "slice": self.height is not None and ".slice.npz",
             "slice_picture": self.height is not None and ".slice.png",
+            "map": self.map and ".yaml",
+            "map_picture": self.map and ".pgm",
         }
         return {name: mesh.with_suffix(suffix) for name, suffix in wanted.items() if suffix}
 
@@ -54,7 +62,7 @@ class Extras:
         if not paths:
             return
         from ..preview import render, write_picture
-        from ..reconstruction import occupancy_grid
+        from ..reconstruction import floor_plan, occupancy_grid
 
         if self.preview:
             log.info("drawing")
@@ -65,3 +73,6 @@ class Extras:
             layer = occupancy_grid(field, mesh, self.spacing, self.height)
             layer.write(paths["slice"])
             write_picture(layer.picture(upright(up_of(mesh))), paths["slice_picture"])
+        if self.map:
+            log.info("mapping")
+            floor_plan(field, mesh, self.map_height, self.spacing, self.map_unit or 1).write(paths["map"])

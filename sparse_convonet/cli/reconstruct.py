@@ -59,11 +59,16 @@ def reconstruct(
     faces: Annotated[int | None, _output("Simplify the mesh to this many faces.", min=4)] = None,
     confidence: Annotated[bool, _output("Store how surely each vertex was seen.", "--confidence")] = False,
     preview: Annotated[bool, _output("Also write a picture, NAME.png.", "--preview")] = False,
-    occupancy: Annotated[bool, _output("Also write a grid of probabilities.", "--occupancy")] = False,
+    occupancy: Annotated[bool, _output("Also write a grid of occupancy and distance.", "--occupancy")] = False,
     height: Annotated[
-        float | None, _output("Also write one layer of them, this far above the floor.", "--slice", min=0)
+        float | None, _output("Also write one layer of it, this far above the floor.", "--slice", min=0)
     ] = None,
-    spacing: Annotated[float | None, _output("Of the grid and the slice.", show_default="the voxel size")] = None,
+    plan: Annotated[bool, _output("Also write a floor plan for ROS, NAME.yaml and NAME.pgm.", "--map")] = False,
+    map_height: Annotated[float | None, _output("Up to which obstacles count.", show_default="1.5 m")] = None,
+    map_unit: Annotated[float | None, _output("Metres in a unit of the scan.", show_default="1")] = None,
+    spacing: Annotated[
+        float | None, _output("Of the grid, the slice and the map.", show_default="the voxel size; a map's is 5 cm")
+    ] = None,
     show: Annotated[bool, _output("Open each mesh in Open3D's viewer.", "--show")] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -73,7 +78,7 @@ def reconstruct(
     scans = expand_wildcards(scans)
     groups = [scans] if merge or poses else [[scan] for scan in scans]
     paths = destinations([_name(group) for group in groups], out, extension)
-    extras = Extras(preview, occupancy, height, spacing)
+    extras = Extras(preview, occupancy, height, spacing, plan, map_height, map_unit)
     outputs = [file for path in paths for file in (path, *extras.paths(path).values())]
     check_outputs(outputs, [*scans, checkpoint, poses])
     if confidence and paths[0].suffix.lower() not in ATTRIBUTE_SUFFIXES:

@@ -25,13 +25,18 @@ class Cloud:
     voxels: Voxels | None = None  # the grid that the points stand for, for the models that read one
     sensors: np.ndarray | None = None  # (3,) or (N, 3) float64: where each point was seen from, or NaN if unknown
     units: np.ndarray | None = None  # (3,) metres in a unit of x, y and z, where those differ, as with degrees
+    rays: np.ndarray | None = None  # (R, 2, 3) float64: more sensors, and points that they saw, as a recording has
 
     def __len__(self) -> int:
         return len(self.points)
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in (self.points, self.normals, self.colours, self.sensors) if part is not None)
+        return sum(
+            part.nbytes
+            for part in (self.points, self.normals, self.colours, self.sensors, self.rays)
+            if part is not None
+        )
 
     def __getitem__(self, rows: np.ndarray | slice) -> Cloud:
         """The points that a mask, an array of indices or a slice selects."""
@@ -68,4 +73,5 @@ class Cloud:
             clouds[0].up if len({cloud.up for cloud in clouds}) == 1 else None,
             sensors=join([cloud.sensors for cloud in clouds], np.float64("nan")),
             units=next((cloud.units for cloud in clouds if cloud.units is not None), None),
+            rays=np.concatenate(rays) if (rays := [c.rays for c in clouds if c.rays is not None]) else None,
         )

@@ -7,10 +7,10 @@ from math import inf
 import torch
 from torch import Tensor
 
-from ..models.field import seen_facing
 from ..sparse import Octree, keys
 from ..sparse.octree import level_of
 from .cubes import EDGES, FACES, triangle_table
+from .implicit import seen_facing
 from .lattice import COLUMNS, OCCUPIED, SEEN, XYZ, KeyedRows, Lattice, Logits, where
 from .surface import Origins, Surface
 

@@ -6,9 +6,9 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from ..models import Field
 from .extraction import Seam, extract_surface
 from .flattening import flattened
+from .implicit import Implicit
 from .lids import lids
 from .surface import Surface
 from .trimming import trimmed
@@ -26,13 +26,13 @@ class Finish:
     watertight: bool = False  # a closed, manifold solid; or else one sheet, without the unseen backs of walls
     fill: bool = False  # ask for less evidence
 
-    def __call__(self, field: Field) -> Surface:
+    def __call__(self, field: Implicit) -> Surface:
         body = self.open(field)
         more = self.lids(body, field.typical)
         vertices, faces = torch.cat([body.vertices, more.vertices]), torch.cat([body.faces, more.faces])
         return Surface(vertices, faces, torch.cat([body.seen, more.seen]))
 
-    def open(self, field: Field, seam: Seam | None = None) -> Surface:
+    def open(self, field: Implicit, seam: Seam | None = None) -> Surface:
         """The work that can be done tile by tile."""
         if not self.watertight:
             return self._sheet(field, seam)
@@ -43,7 +43,7 @@ class Finish:
         """What is added to the whole. A solid has a hole only where one tile found a part that the next did not."""
         return lids(surface, None if self.watertight else typical * (BOLD_HOLE if self.fill else HOLE))
 
-    def _sheet(self, field: Field, seam: Seam | None = None) -> Surface:
+    def _sheet(self, field: Implicit, seam: Seam | None = None) -> Surface:
         level = BOLDLY_SEEN if self.fill else SEEN
         surface = extract_surface(field.logits, field.points, 0, unseen=level - BEYOND, octree=field.octree, seam=seam)
         surface = trimmed(surface, level)
@@ -52,7 +52,7 @@ class Finish:
         return flattened(surface.select((size >= CRUMB) & (rim <= SHRED * size)), field.points, field.typical)
 
 
-def _solid_behind(sheet: Surface, field: Field, seam: Seam | None) -> Surface:
+def _solid_behind(sheet: Surface, field: Implicit, seam: Seam | None) -> Surface:
     """The surface of the solid that lies within WALL of the sheet."""
     assert sheet.origins
     tree, walls = KDTree(sheet.vertices.cpu().numpy()), (2.0 * sheet.origins.sizes).clamp(min=WALL * field.typical)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ..models.field import seen_facing
 from ..sparse import Octree, keys
 from ..sparse.octree import level_of
+from .implicit import seen_facing
 
 Logits = Callable[[Tensor], Tensor]  # (M, 3) in voxel units to the logits of a `Field`
 OCCUPIED, SEEN, XYZ, COLUMNS = 0, 1, slice(2, 5), 5  # of a sample: two logits and where they were taken

@@ -3,19 +3,19 @@
 import torch
 from torch import Tensor
 
-from ..models import Field
 from .extraction import extract_surface
+from .implicit import Implicit
 from .surface import Surface
 
 STRIDE = 4  # voxels between the samples of the first search
 
 
-def whole_surface(field: Field) -> Surface:
+def whole_surface(field: Implicit) -> Surface:
     seeds = torch.cat([field.points, _crossings(field)])
     return extract_surface(field.solidity, seeds, levels=0, refinements=0)
 
 
-def _crossings(field: Field) -> Tensor:
+def _crossings(field: Implicit) -> Tensor:
     """(N, 3) voxel centres along every edge of a coarse lattice that joins solid and air."""
     assert field.bounds is not None
     lines = [torch.arange(int(low) - 1, int(high) + STRIDE + 1, STRIDE) + 0.5 for low, high in field.bounds.T]

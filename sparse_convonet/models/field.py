@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import overload
+from functools import cached_property
+from typing import Any, overload
 
 import numpy as np
 import torch
@@ -10,18 +11,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
-from ..sparse import Grid, Octree, dot
+from ..mapping import Places, Space
+from ..meshing import Finish, Surface, whole_surface
+from ..sparse import Grid, Octree
 
 CHUNK, LARGE_CHUNK = 1 << 15, 1 << 19  # queries at a time: few stay in cache; many suit a GPU or a fused kernel
+FAR = 1e12  # voxels: float32 still holds its square
 STEEPNESS = 8.0  # logits a voxel, with which a solid ends at the bounds
-
-
-def seen_facing(logits: Tensor, normals: Tensor | None = None) -> Tensor:
-    """(M,) logits that surface with (M, 3) normals was seen, from a field's (M, 5); without them, at the best one."""
-    if logits.shape[1] == 2:
-        return logits[:, 1]
-    way = logits[:, 2:]
-    return logits[:, 1] + (dot(way, way).sqrt() if normals is None else dot(way, normals))
 
 
 @dataclass(frozen=True)
@@ -40,6 +36,7 @@ class Field:
     octree: Octree = field(default_factory=Octree)  # how finely it is resolved in each place
     typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
     chunk: int = CHUNK  # on a CPU
+    rays: Tensor | None = None  # (R, 2, 3) in voxel units, on the CPU: sensors, and points that they saw
 
     @property
     def typical_size(self) -> float:
@@ -58,17 +55,54 @@ class Field:
             occupied = occupied.minimum(STEEPNESS * (xyz - self.bounds[0]).minimum(self.bounds[1] - xyz).amin(1))
         return torch.stack([occupied, seen], dim=1)
 
+    def to_voxels(self, places: Tensor) -> Tensor:
+        """(M, 3) in the scan's coordinates, on any device."""
+        return self.grid.to_voxels(places.to(self.points.device))
+
+    def surface(self, finish: Finish) -> Surface:
+        """The paper's models have no sheet: their one surface is closed."""
+        return finish(self) if self.bounds is None else whole_surface(self)
+
+    @cached_property
+    def sheet(self) -> Surface:
+        """The default mesh, in voxel units."""
+        return self.surface(Finish())
+
+    @cached_property
+    def space(self) -> Space:
+        if not len(self.sheet.faces):
+            raise InputError(f"found no surface at a voxel size of {self.grid.voxel_size:.3g}")
+        return Space.of(self.sheet, self.rays, self.typical)
+
+    def locate(self, xyz: Tensor) -> Places:
+        """On the CPU, for (M, 3) places in voxel units."""
+        xyz = xyz.nan_to_num(FAR).clamp(-FAR, FAR)
+        with torch.no_grad():
+            logits = self.solidity(xyz.detach())[:, 0].cpu()
+        return self.space.locate(xyz.cpu(), logits)
+
     @overload
     def occupancy(self, queries: Tensor) -> Tensor: ...  # type: ignore[overload-overlap]
     @overload
     def occupancy(self, queries: ArrayLike) -> np.ndarray: ...
     def occupancy(self, queries: Tensor | ArrayLike) -> Tensor | np.ndarray:
         """(...) probabilities at (..., 3) places in the scan's coordinates: a tensor for a tensor, else an array."""
+        return self._at(queries, lambda xyz: self.logits(xyz)[:, 0].sigmoid())
+
+    def distance(self, queries: Tensor | ArrayLike) -> Any:
+        """Likewise, signed distances to the mesh, in the scan's units and positive in the air."""
+        return self._at(queries, lambda xyz: self.locate(xyz).distances * self.grid.voxel_size)
+
+    def state(self, queries: Tensor | ArrayLike) -> Any:
+        """Likewise, as int8: 0 where it is free, 100 where it is occupied, and -1 where nobody knows."""
+        return self._at(queries, lambda xyz: self.locate(xyz).states)
+
+    def _at(self, queries: Tensor | ArrayLike, answer: Callable[[Tensor], Tensor]) -> Any:
         if not isinstance(queries, Tensor):
-            return self.occupancy(torch.from_numpy(np.array(queries, float, order="C"))).numpy()
+            with torch.no_grad():
+                return self._at(torch.from_numpy(np.array(queries, float, order="C")), answer).numpy()
         if queries.shape[-1:] != (3,):
             raise InputError(f"queries must have shape (M, 3), not {tuple(queries.shape)}")
         if queries.isnan().any():
             raise InputError("queries must be numbers, and some are NaN")
-        logits = self.logits(self.grid.to_voxels(queries.reshape(-1, 3).to(self.points.device)))
-        return logits[:, 0].sigmoid().reshape(queries.shape[:-1]).to(queries.device)
+        return answer(self.to_voxels(queries.reshape(-1, 3))).reshape(queries.shape[:-1]).to(queries.device)

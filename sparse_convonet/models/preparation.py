@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
-from ..io import ScanLike, Up, as_rows, in_lengths, to_cloud
+from ..io import Cloud, ScanLike, Up, as_rows, in_lengths, to_cloud
 from ..sparse import Grid, dot, keys
 from ..survey import FINER, by_parts, find_axes, repairs, sides, tidy
 
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
 SAMPLE = 100_000
+RAYS = 400_000  # of the points, by which free space is told
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,16 @@ class PreparedScan:
     points: Tensor  # (N, 3) distinct, in voxel units and in random order; any that were added come last
     directions: Tensor  # (N, 3) unit vectors into the air, or zeros
     typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
+    rays: Tensor | None = None  # (R, 2, 3) in voxel units, on the CPU: sensors, and points that they saw
 
     @property
     def knows_sides(self) -> bool:
         return all(dot(part, part).all() for part in self.directions.split(1 << 16))
 
     def to(self, device: torch.device) -> "PreparedScan":
-        return PreparedScan(self.grid.to(device), self.points.to(device), self.directions.to(device), self.typical)
+        return replace(
+            self, grid=self.grid.to(device), points=self.points.to(device), directions=self.directions.to(device)
+        )
 
     def __getitem__(self, rows: Tensor) -> "PreparedScan":
         return replace(self, points=self.points.index_select(0, rows), directions=self.directions.index_select(0, rows))
@@ -55,6 +59,8 @@ def prepare(
     grid = Grid(torch.from_numpy(origin), found.voxel_size, torch.from_numpy(axes))
     local, rows = _within_reach(grid, found.xyz, found.rows)
 
+    rays = _rays(cloud, grid, found.xyz, rows[:RAYS], found.sensor)
+
     if hints is not None and sides.tell_sides(found.xyz, hints, rows):
         to_air = _units(lambda part: hints[part] @ axes, rows)
     elif cloud.sensors is not None:
@@ -69,7 +75,17 @@ def prepare(
         to_air = _units(lambda part: eye - part, local)
     else:
         to_air = torch.zeros(3).expand(local.shape)
-    return PreparedScan(grid.in_units(stored.units), torch.from_numpy(local), to_air, found.typical)
+    return PreparedScan(grid.in_units(stored.units), torch.from_numpy(local), to_air, found.typical, rays)
+
+
+def _rays(cloud: Cloud, grid: Grid, xyz: np.ndarray, rows: np.ndarray, station: np.ndarray | None) -> Tensor | None:
+    """(R, 2, 3) to some rows of the points, if most of them have a sensor or all were seen from one `station`."""
+    if (sensors := station if cloud.sensors is None else cloud.sensors) is None:
+        return None
+    rays = np.stack([np.broadcast_to(sensors, xyz.shape)[rows], xyz.take(rows, axis=0)], axis=1)
+    local = torch.cat([grid.to_voxels(torch.from_numpy(part)) for part in (rays, cloud.rays) if part is not None])
+    known = local.flatten(1).sum(1).isfinite()
+    return local[known] if 2 * known.sum() > len(local) else None
 
 
 def _within_reach(grid: Grid, xyz: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,12 +6,11 @@ from trimesh.visual import ColorVisuals
 from ..budget import within
 from ..errors import InputError
 from ..io import ScanLike, Up, to_cloud
-from ..meshing import Finish, whole_surface
+from ..meshing import Finish
 from ..models import Field, Model
 from .colouring import nearest_values
 from .encoding import encode_scan
 from .simplification import simplify
-from .splitting import SplitField
 
 COLOUR_REACH = 64  # voxels
 
@@ -60,10 +59,7 @@ def mesh_field(
     """The second half of `reconstruct`, for those who want the field too."""
     if confidence and field.bounds is not None:
         raise InputError("the paper's models do not say what was seen, so they give no confidence")
-    if isinstance(field, SplitField):
-        surface = field.surface(Finish(watertight, fill))
-    else:
-        surface = Finish(watertight, fill)(field) if field.bounds is None else whole_surface(field)
+    surface = field.surface(Finish(watertight, fill)) if watertight or fill else field.sheet
     if not len(surface.faces):
         raise InputError(f"found no surface at a voxel size of {field.grid.voxel_size:.3g}")
     if faces is not None:

@@ -32,7 +32,13 @@ class SplitField(Field):
         cut = partial(Tiling.of, model, scan, workload, plan)
         shared = cache(cut)
         return cls(
-            scan.grid, scan.points, lambda xyz: shared().logits(xyz), typical=scan.typical, chunk=1 << 62, cut=cut
+            scan.grid,
+            scan.points,
+            lambda xyz: shared().logits(xyz),
+            typical=scan.typical,
+            chunk=1 << 62,
+            rays=scan.rays,
+            cut=cut,
         )
 
     def surface(self, finish: Finish) -> Surface:

@@ -83,3 +83,11 @@ def test_the_world_may_be_anywhere(turn, shift):
     world[:3, :3], world[:3, 3] = Rotation.from_rotvec(turn).as_matrix(), shift
     cloud = fused([world @ pose for pose in walk(2)], [film(pose)[0] for pose in walk(2)])
     assert len(cloud) > 2500 and errors(transform_points(cloud.points, np.linalg.inv(world))).max() < 1e-4
+
+
+def test_rays_lead_from_every_camera_to_what_is_really_there():
+    poses = walk(12)
+    cloud = fused(poses, [film(pose, [CHEST, PERSON][: 1 + (n == 5)])[0] for n, pose in enumerate(poses)])
+    eyes, ends = cloud.rays.transpose(1, 0, 2)
+    assert np.allclose(np.unique(eyes, axis=0), np.array(poses)[:, :3, 3])
+    assert errors(ends[abs(ends[:, 2] - 0.75) < 0.45]).max() < 0.05

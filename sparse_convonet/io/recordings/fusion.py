@@ -22,6 +22,7 @@ STEP, TURN = 0.04, np.radians(4)  # how far the camera must move or turn for a f
 PAUSE = 10  # of a camera that rests, one frame in so many is used
 GATE = 6  # a measurement is averaged if it is off by no more than this many medians of its frame
 AHEAD = 2  # frames that are decoded, each on a thread, while one is fused
+RAYS, FRAME_RAYS = 600_000, 4000  # that are kept to tell free space by: in all, and of one look at a frame
 log = logging.getLogger(__name__)
 
 
@@ -59,6 +60,7 @@ class Surface:
         self.spans = np.zeros((len(poses), 2), int)  # each frame's rows
         self.spheres = np.zeros((len(poses), 4))  # and the centre and radius about them
         self.errors = np.full(len(poses), np.nan)  # the median of each frame's matches, if it had any
+        self.sightings: list[tuple[int, np.ndarray]] = []  # a frame, and some of the rows that it saw
 
     def add(self, number: int, view: View) -> None:
         """Refine the surfels so far, and make new ones for what they leave out."""
@@ -91,7 +93,14 @@ class Surface:
         directions = (eyes - points).astype(np.float32)
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         colours = _colours(points, self.surfels["colour"][rows])
-        return Cloud(points + self.origin, directions, colours, up, sensors=eyes + self.origin)
+        return Cloud(points + self.origin, directions, colours, up, sensors=eyes + self.origin, rays=self._rays())
+
+    def _rays(self) -> np.ndarray:
+        """(R, 2, 3) from every camera to some of the surfels that it saw, unless they were outvoted."""
+        frames = np.concatenate([np.full(len(rows), number) for number, rows in self.sightings] or [[]]).astype(int)
+        rows = np.concatenate([rows for _, rows in self.sightings] or [[]]).astype(int)
+        kept = self.surfels["votes"][rows] >= 0
+        return np.stack([self.eyes[frames[kept]], self.points[rows[kept]]], axis=1) + self.origin
 
     def _observe(self, number: int, view: View, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Vote on the surfels of other frames. Returns their matches, and the (H, W) pixels that they cover."""
@@ -105,7 +114,8 @@ class Surface:
 
     def _average(self, number: int, view: View, matches: np.ndarray, gate: float) -> None:
         """The gate keeps corners and details as sharp as the sensor and the poses allow."""
-        inverse = self.inverses[number]
+        inverse, most = self.inverses[number], min(RAYS // (3 * len(self.poses)) + 1, FRAME_RAYS)
+        self.sightings.append((number, matches["row"][:: len(matches) // most + 1].copy()))
         average(self.points, self.surfels, matches, gate, number, self.eyes, inverse, view.picture, view.to_picture)
 
     def _resize(self, rows: int) -> None:

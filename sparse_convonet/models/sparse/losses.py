@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
+from ...meshing import seen_facing
 from ...sparse import Points, average, dot, keys, sum_by
 from ..batch import PROBE, Batch, Crop
-from ..field import seen_facing
 from .compass import Patches
 from .volume import Features
 

@@ -84,7 +84,13 @@ class SparseConvONet(Model):
             guesses = scan.directions if scan.knows_sides else self.guess_sides(scan.points / scan.typical)
         cascade = Cascade.run(self, scan, guesses.to(self.device), part)
         return Field(
-            scan.grid, scan.points, cascade.logits, octree=cascade.octree, typical=scan.typical, chunk=LARGE_CHUNK
+            scan.grid,
+            scan.points,
+            cascade.logits,
+            octree=cascade.octree,
+            typical=scan.typical,
+            chunk=LARGE_CHUNK,
+            rays=scan.rays,
         )
 
     @torch.no_grad()

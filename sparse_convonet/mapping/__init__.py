@@ -1,0 +1,6 @@
+"""What a robot asks of a scan: how far the nearest surface is, and whether a place is known to be free."""
+
+from .space import Places, Space
+from .states import FREE, OCCUPIED, UNKNOWN, greys
+
+__all__ = ["FREE", "OCCUPIED", "UNKNOWN", "Places", "Space", "greys"]

@@ -1,0 +1,80 @@
+"""The space around a scanned surface. Everything here is on the CPU, and in voxel units."""
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ..meshing import Surface
+from ..sparse import dot
+from .carving import CrossedSpace
+from .nearest import TriangleTree
+from .sides import Pseudonormals
+from .states import FREE, OCCUPIED, UNKNOWN
+
+PART = 1 << 17  # places at a time
+STRAYS, SAMPLE = 0.005, 100_000  # the share of so many vertices that may lie beyond each side of the scan's box
+BAND = 4.0  # typical voxels to either side of a surface, in which the model is believed even beyond that box
+SQUARELY = 0.8  # the least cosine to the normal at which a place still lies before a surface's rim, not beside it
+
+
+@dataclass(frozen=True)
+class Places:
+    """What is known of M places."""
+
+    logits: Tensor  # (M,) the model's
+    offsets: Tensor  # (M, 3) from the nearest point of the surface
+    distances: Tensor  # (M,) positive in the air
+    states: Tensor  # (M,) int8
+
+
+@dataclass(frozen=True)
+class Space:
+    """The model is believed near the surface and within the scan's box, and the rest is unknown.
+
+    Air is free if the nearest surface faces it. If the scan tells its rays, then air away from the surface is free
+    just where they crossed it.
+    """
+
+    surface: Surface
+    tree: TriangleTree
+    normals: Pseudonormals
+    crossed: CrossedSpace | None
+    box: Tensor  # (2, 3)
+    typical: int
+
+    @classmethod
+    def of(cls, surface: Surface, rays: Tensor | None, typical: int) -> Self:
+        """For a surface with some faces, and (R, 2, 3) rays from sensors to points."""
+        surface = Surface(surface.vertices.detach().cpu(), surface.faces.cpu(), surface.seen.detach().cpu())
+        tree = TriangleTree.of(surface.vertices.numpy(), surface.faces.numpy())
+        crossed = None if rays is None else CrossedSpace.of(rays, typical)
+        box = surface.vertices[:: len(surface.vertices) // SAMPLE + 1].quantile(torch.tensor([STRAYS, 1 - STRAYS]), 0)
+        return cls(surface, tree, Pseudonormals.of(surface), crossed, box, typical)
+
+    def locate(self, xyz: Tensor, logits: Tensor) -> Places:
+        """For (M, 3) places, where the model has (M,) logits of being solid. Distances are differentiable in them."""
+        return Places(
+            logits, *map(torch.cat, zip(*map(self._locate, xyz.split(PART), logits.split(PART)), strict=True))
+        )
+
+    def _locate(self, xyz: Tensor, logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        fixed = xyz.detach()
+        rows, weights = map(torch.from_numpy, self.tree.nearest(fixed.numpy()))
+        a, b, c = (self.surface.vertices[self.surface.faces[rows]] * weights[:, :, None]).unbind(1)
+        offsets, (normals, at_rim) = xyz - (a + b + c), self.normals.at(rows, weights)
+        lengths, heights = offsets.norm(dim=1), dot(offsets, normals)
+        behind, beside = heights <= 0, at_rim & (heights.abs() < SQUARELY * lengths)
+        within = ((fixed >= self.box[0]) & (fixed <= self.box[1])).all(1)
+        near = lengths < BAND * self.typical
+        # Within a voxel the mesh, which was flattened, knows better than the model.
+        solid = (behind & ~beside).where(lengths < self.typical, (logits > 0) & (near | within))
+
+        free = ~(behind | beside | solid) & (near if self.crossed else near | within)
+        if self.crossed:
+            clear = lengths > sqrt(3) * self.crossed.cell  # or else the ray may have passed on the other side
+            free |= self.crossed.contains(fixed) & (clear | ~(behind | solid))
+        states = torch.where(free, FREE, torch.where(solid, OCCUPIED, UNKNOWN)).to(torch.int8)
+        return offsets, lengths.where(free | ~(behind | solid), -lengths), states

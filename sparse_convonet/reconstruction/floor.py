@@ -1,0 +1,56 @@
+"""A field's surface stood upright, and where its floor is."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from ..io import bulk
+from ..models import Field
+
+LEVEL = 0.9  # the least upward part of a floor's normal
+LAYER = 3  # typical voxels, over which a floor's heights spread
+SHARE = 0.2  # of the fullest layer's level area, that a lower one needs to be the floor: a bed may hide most of it
+
+
+@dataclass(frozen=True)
+class Placed:
+    """The sheet in a turned frame, with one unit on all axes."""
+
+    field: Field
+    turn: np.ndarray  # (3, 3) whose rows are the frame's axes
+    vertices: np.ndarray  # (V, 3)
+    faces: np.ndarray  # (F, 3)
+
+    @classmethod
+    def of(cls, field: Field, turn: np.ndarray) -> Self:
+        sheet, grid = field.space.surface, field.grid.to(field.space.surface.vertices.device)
+        return cls(field, turn, (grid.to_world(sheet.vertices) * grid.units).numpy() @ turn.T, sheet.faces.numpy())
+
+    @property
+    def box(self) -> np.ndarray:
+        """(2, 3) around all but far strays."""
+        vertices = self.vertices[bulk(self.vertices)]
+        return np.array([vertices.min(0), vertices.max(0)])
+
+    def to_scan(self, places: np.ndarray) -> np.ndarray:
+        return places @ self.turn / self.field.grid.units.cpu().numpy()
+
+    def level_areas(self, up: np.ndarray) -> np.ndarray:
+        """(F,) in square voxels, and zero for the faces that do not face a (3,) direction of the frame."""
+        vectors = self.field.space.surface.area_vectors().numpy()
+        areas = vectors @ (up @ self.turn @ self.field.grid.axes.cpu().numpy()).astype(np.float32)
+        return np.where(areas > LEVEL * np.linalg.norm(vectors, axis=1), areas, 0)
+
+    def floor(self, up: np.ndarray) -> float:
+        """The height of the lowest large layer of level faces or, without any, of the surface's lowest part."""
+        heights, areas = (self.vertices @ up)[self.faces[:, 0]], self.level_areas(up)
+        if not areas.any():
+            return float(np.quantile(heights, 0.01))
+        heights, areas = heights[areas > 0], areas[areas > 0]
+        layers = ((heights - heights.min()) / self.field.typical_size).astype(int)
+        sums = uniform_filter1d(np.bincount(layers, areas), LAYER, mode="constant")
+        peak = np.argmax((sums >= SHARE * sums.max()) & (sums >= np.append(sums[1:], 0)))
+        near = abs(layers - peak) < LAYER
+        return float(np.quantile(heights[near], 0.5, weights=areas[near], method="inverted_cdf"))
