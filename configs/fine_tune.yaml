@@ -1,4 +1,4 @@
-# The shipped weights, adapted to scans of scenes with your own meshes: add data.furniture=FOLDER.
+# The shipped weights, adapted to your own scans or meshes: add data.scans=FOLDER or data.furniture=FOLDER.
 inherit_from: sparse_vol.yaml
 
 model:  # as they are

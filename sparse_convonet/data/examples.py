@@ -1,5 +1,7 @@
 """One training example from a scan: a pose, and ever finer and smaller crops around one spot, with their labels."""
 
+from typing import Protocol
+
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -9,9 +11,8 @@ from ..models import Batch, Crop, SparseConfig
 from ..models.sparse.planes import RESOLUTION
 from ..sparse import Points
 from .furniture import log_uniform
-from .labels import label
-from .rooms import Room
-from .scans import Scan, cells, lengths, unit
+from .labels import Ball, Truth
+from .scans import Scan, cells, lengths
 
 SHARES = (1, 0.55, 0.35, 0.25)  # of a crop's area and queries, by pass from the finest
 BLOCK = 4  # voxels, in which area is counted
@@ -20,19 +21,36 @@ CONTEXT = 100_000  # points of the whole scan, for the normals' orientation
 MOST_CELLS = 5000  # that the orientation network is shown
 
 
+class Subject(Protocol):
+    """What a scan is of."""
+
+    @property
+    def finest(self) -> float:
+        """The voxel size below which it has nothing more to teach."""
+
+    def directions(self, rng: Generator, scan: Scan) -> np.ndarray:
+        """(N, 3) what the scan says about the side of the air, or zeros."""
+
+    def surroundings(self, rng: Generator, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+        """The (N, 3) points and normals that the orientation network learns from."""
+
+    def label(self, rng: Generator, scan: Scan, ball: Ball, voxel: float, count: int, first: bool) -> Truth:
+        """For the points in a ball. The `first` pass answers everywhere, and the others only near their points."""
+
+
 def make_example(
-    rng: Generator, room: Room, scan: Scan, typical: float, model: SparseConfig, area: int, queries: int
+    rng: Generator, subject: Subject, scan: Scan, typical: float, model: SparseConfig, area: int, queries: int
 ) -> Batch:
     """`typical` is the voxel size that suits most of the scan, and the finest crop has about `area` square voxels."""
     spot, passes = _choose_spot(rng, scan, typical), min(model.most_passes, len(SHARES))
     distances = lengths(scan.points - scan.points[spot])
-    voxel, centre = _choose_voxel(rng, room, scan, distances, typical), scan.points[spot]
+    voxel, centre = _choose_voxel(rng, subject, scan, distances, typical), scan.points[spot]
     rotation, first = random_pose(rng), voxel * 2 ** (passes - 1)
     middle = (
         RESOLUTION * model.plane_pixel * rng.normal(0.5, rng.choice([0.08, 0.3], p=[0.85, 0.15]), 3)
     )  # of the planes
     origin = centre - first * middle @ rotation.T
-    directions = _directions(rng, scan) @ rotation
+    directions = subject.directions(rng, scan) @ rotation
 
     def placed(xyz: np.ndarray, size: float) -> Points:
         return Points.of(as_tensor((xyz - origin) @ (rotation / size)))
@@ -41,7 +59,7 @@ def make_example(
     for level in reversed(range(passes)):
         size, share = voxel * 2**level, SHARES[level]
         rows, radius = _crop(scan, distances, size, area * share * log_uniform(rng, 0.6, 1.5))
-        truth = label(rng, room, scan[rows], (centre, radius), size, int(queries * share), first=not crops)
+        truth = subject.label(rng, scan[rows], (centre, radius), size, int(queries * share), first=not crops)
         places = (placed(xyz, size) for xyz in (scan[rows].points, truth.surface, truth.queries, truth.probes))
         points, surface, spots, probes = places
         crops.append(
@@ -59,7 +77,7 @@ def make_example(
         )
 
     size = typical * log_uniform(rng, 0.6, 1.5)
-    context, normals = _context(rng, room, scan, centre, size * model.compass_cell)
+    context, normals = _context(rng, subject, scan, centre, size * model.compass_cell)
     whole = placed(context, size).xyz
     shift = as_tensor(rng.normal(0, 10, (1, 3))) - whole[:2000].median(0).values
     return Batch(
@@ -81,7 +99,7 @@ def _choose_spot(rng: Generator, scan: Scan, typical: float) -> int:
     return int(rng.choice(len(rows), p=odds / odds.sum()))
 
 
-def _choose_voxel(rng: Generator, room: Room, scan: Scan, distances: np.ndarray, typical: float) -> float:
+def _choose_voxel(rng: Generator, subject: Subject, scan: Scan, distances: np.ndarray, typical: float) -> float:
     """Around the size that the points near the spot support, and often too fine, so that the model learns to stop.
 
     Noise that neighbouring points share hides from the survey, so the typical voxel can be far too fine.
@@ -89,7 +107,7 @@ def _choose_voxel(rng: Generator, room: Room, scan: Scan, distances: np.ndarray,
     nearest = np.argpartition(distances, 200)[:200]
     spacing, near = np.sort(distances[nearest])[60] * np.sqrt(np.pi / 60), scan[nearest]
     noise = 1.5 * np.median(abs(np.einsum("ij,ij->i", near.errors, near.normals)))
-    supported = max(np.hypot(0.65 * spacing, 2 * noise), 0.008 * room.scale)
+    supported = max(np.hypot(0.65 * spacing, 2 * noise), subject.finest)
     if rng.random() < 0.5:
         supported = min(supported, max(typical, 0.65 * spacing, 0.5 * noise))
     return float(min(supported * log_uniform(rng, 0.45, 1.9), np.quantile(distances[:2000], 0.9) / 25))
@@ -105,46 +123,15 @@ def _crop(scan: Scan, distances: np.ndarray, voxel: float, area: float) -> tuple
     return near[distances[near] < radius][: int(PER_VOXEL * area)], float(radius)
 
 
-def _context(rng: Generator, room: Room, scan: Scan, centre: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray]:
+def _context(
+    rng: Generator, subject: Subject, scan: Scan, centre: np.ndarray, cell: float
+) -> tuple[np.ndarray, np.ndarray]:
     """(N, 3) points of the whole scan, or of as much as is affordable around the centre, and their normals."""
-    some = scan[np.arange(min(len(scan), CONTEXT))]
-    points, normals = some.points, some.normals
-    if rng.random() < 0.2 and room.contains(room.viewpoints[0]) and room.size[2] < 5:
-        points, normals = _with_neighbours(rng, room, points, normals)
+    points, normals = subject.surroundings(rng, scan[np.arange(min(len(scan), CONTEXT))])
     distances = lengths(points - centre)
     by_cell = np.sort(distances[::2][np.unique(cells(points[::2], cell), return_index=True)[1]])
     kept = distances <= (by_cell[MOST_CELLS] if len(by_cell) > MOST_CELLS else np.inf)
     return points[kept], normals[kept]
-
-
-def _with_neighbours(
-    rng: Generator, room: Room, points: np.ndarray, normals: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """With mirror images beside and above the room, as in a building."""
-    parts = [np.stack([points, normals])]
-    for axis in rng.permutation(3)[: rng.integers(2, 4)]:
-        gap, end = log_uniform(rng, 0.1, 2.5), rng.integers(2)
-        image = parts[0][:, room.contains(points, gap / 3)]
-        flipped = rng.integers(2) if axis == 2 else axis  # a storey stays upright
-        image[..., flipped] = np.array([[room.size[flipped]], [0]]) - image[..., flipped]
-        near = np.abs(image[0, :, axis] - (1 - end) * room.size[axis]) < 3.5
-        image[0, :, axis] += (2 * end - 1) * (room.size[axis] + gap)
-        parts.append(image[:, near])
-    points, normals = np.concatenate(parts, axis=1)
-    return points, normals
-
-
-def _directions(rng: Generator, scan: Scan) -> np.ndarray:
-    """What the scan says about the side of the air: nothing, its rays, or roughly estimated normals."""
-    kind = rng.random()
-    if kind < 0.18:
-        rough = scan.normals + rng.choice([0, rng.uniform(0, 0.4)]) * rng.standard_normal(
-            scan.normals.shape, np.float32
-        )
-        rough[rng.random(len(scan)) < rng.choice([0, 0, 0.05])] *= -1
-        rough[rng.random(len(scan)) < rng.choice([0, 0, 0, 0.3])] = 0
-        return unit(rough)
-    return scan.directions if kind < (0.6 if len(scan.rig.eyes) == 1 else 0.33) else np.zeros_like(scan.normals)
 
 
 def random_pose(rng: Generator) -> np.ndarray:

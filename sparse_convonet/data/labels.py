@@ -37,12 +37,11 @@ class Truth:
 
 
 def label(rng: Generator, room: Room, scan: Scan, ball: Ball, voxel: float, count: int, first: bool) -> Truth:
-    """For the points in a ball. The `first` pass answers everywhere, and the others only near their points."""
     visible = _visible(rng, room.scene, scan, ball, voxel)
     solid = room.scene.thickened(SHEETS * voxel, RODS * voxel)
     far = count // 4 * first
     anchors = Scan.join(
-        [_even_sample(rng, some, ball, voxel, n) for some, n in ((visible, 3 * count // 2), (scan, count // 2))]
+        [even_sample(rng, some, ball, voxel, n) for some, n in ((visible, 3 * count // 2), (scan, count // 2))]
     )
     anchors = anchors[rng.permutation(len(anchors))]  # a quarter are the scan's own points, which a surface must honour
     near, anchors_of = _near_queries(rng, solid, anchors, voxel, count - far)
@@ -67,18 +66,23 @@ def label(rng: Generator, room: Room, scan: Scan, ball: Ball, voxel: float, coun
 
 def _visible(rng: Generator, scene: Scene, scan: Scan, ball: Ball, voxel: float) -> Scan:
     """Dense samples of what the sensors could see near the points, whether a ray fell there or not."""
-    _, blocks, counts = np.unique(cells(scan.surface, REACH * voxel), return_inverse=True, return_counts=True)
-    seeds = rng.choice(len(scan), int(DENSITY * REACH**2 * len(counts)), p=1 / counts[blocks] / len(counts))
-    around = scan[seeds]
-    aside = unit(np.cross(around.normals, rng.standard_normal((len(seeds), 3))))
-    found, rows = around.aimed_at(scene, around.surface + aside * REACH * voxel * rng.random((len(seeds), 1)) ** 0.7)
+    around, targets = beside(rng, scan, voxel)
+    found, rows = around.aimed_at(scene, targets)
     near = lengths(found.surface - around.surface[rows]) < 1.5 * REACH * voxel
     near &= lengths(found.surface - ball[0]) < ball[1] + voxel
     own = np.unique(cells(scan.surface, voxel / 2), return_index=True)[1]
     return Scan.join([scan[own], found[np.flatnonzero(near)]])
 
 
-def _even_sample(rng: Generator, visible: Scan, ball: Ball, voxel: float, count: int) -> Scan:
+def beside(rng: Generator, scan: Scan, voxel: float) -> tuple[Scan, np.ndarray]:
+    """Some of the points, spread by area, and (N, 3) places near them in their tangent planes."""
+    _, blocks, counts = np.unique(cells(scan.surface, REACH * voxel), return_inverse=True, return_counts=True)
+    around = scan[rng.choice(len(scan), int(DENSITY * REACH**2 * len(counts)), p=1 / counts[blocks] / len(counts))]
+    aside = unit(np.cross(around.normals, rng.standard_normal((len(around), 3))))
+    return around, around.surface + aside * REACH * voxel * rng.random((len(around), 1)) ** 0.7
+
+
+def even_sample(rng: Generator, visible: Scan, ball: Ball, voxel: float, count: int) -> Scan:
     """Surface points, spread by area, and thicker on edges and small parts."""
     _, rows, counts = np.unique(cells(visible.surface, 3 * voxel), return_inverse=True, return_counts=True)
     flatness = np.sqrt(sum(np.bincount(rows, axis) ** 2 for axis in visible.normals.T)) / counts
@@ -114,8 +118,7 @@ def _far_queries(rng: Generator, room: Room, visible: Scan, voxel: float, count:
 
 def _seen(scan: Scan, visible: Scan, queries: np.ndarray, facing: np.ndarray, voxel: float) -> np.ndarray:
     """(M,) whether visible surface lies at each query, faces its way, and is not in a wide gap between the points."""
-    noise = np.quantile(abs(np.einsum("ij,ij->i", scan.errors[:2000], scan.normals[:2000])), 0.8)
-    depth = np.clip(1.5 * noise, *np.multiply(DEPTHS, voxel))
+    depth = seen_depth(scan, voxel)
     tree = KDTree(visible.surface, balanced_tree=False, compact_nodes=False)
     distances, rows = tree.query(queries, 4, distance_upper_bound=depth + ASIDE * voxel)
     rows = rows.clip(max=len(visible) - 1)
@@ -125,11 +128,17 @@ def _seen(scan: Scan, visible: Scan, queries: np.ndarray, facing: np.ndarray, vo
     matches &= np.einsum("ij,ikj->ik", facing, normals) > 0.2
     seen = matches.any(1)
     places = visible.surface[rows[seen, matches[seen].argmax(1)]]
-    seen[np.flatnonzero(seen)] = ~_in_wide_gaps(scan, places, ASIDE * voxel)
+    seen[np.flatnonzero(seen)] = ~in_wide_gaps(scan, places, ASIDE * voxel)
     return seen
 
 
-def _in_wide_gaps(scan: Scan, places: np.ndarray, leeway: float) -> np.ndarray:
+def seen_depth(scan: Scan, voxel: float) -> float:
+    """How far across a seen surface still counts as on it."""
+    noise = np.quantile(abs(np.einsum("ij,ij->i", scan.errors[:2000], scan.normals[:2000])), 0.8)
+    return float(np.clip(1.5 * noise, *np.multiply(DEPTHS, voxel)))
+
+
+def in_wide_gaps(scan: Scan, places: np.ndarray, leeway: float) -> np.ndarray:
     """(N,) whether a wide ball without points touches each place's nearest point from that place's side."""
     wide = np.zeros(len(places), bool)
     if (tree := scan.coverage) is not None:

@@ -32,7 +32,7 @@ def list_scenes(root: Path, split: str) -> list[Path]:
     lines = ((path, line.strip()) for path in lists for line in path.read_text("utf-8-sig", "replace").splitlines())
     scenes = [path.parent / name for path, name in lines if name]
     if not scenes:
-        raise InputError(f"{root} is not a data set with scenes in CLASS/{split}.lst; `make-rooms` writes one")
+        raise InputError(f"{root} is not a data set with scenes in CLASS/{split}.lst: see `make-rooms`, or data.scans")
     present = [scene for scene in scenes if scene.is_dir()]
     if missing := sorted(set(scenes) - set(present)):
         message = f"{len(missing):,} of the {len(scenes):,} scenes in {split}.lst are not there, such as {missing[0]}"

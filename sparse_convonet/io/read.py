@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from os import PathLike
@@ -40,6 +40,7 @@ SCAN_SUFFIXES = tuple(MODULES)
 SAMPLES = 300_000
 Names = str | Sequence[str] | None
 Numbers = str | Sequence[float] | None
+Choice = Callable[[int], bool] | None
 _QUIET = threading.Lock()  # overlapping catch_warnings would leave the whole process silenced
 
 
@@ -124,6 +125,10 @@ def describe(path: str | Path, contents: Contents | None = None) -> dict[str, An
     }
 
 
+def is_recording(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".sens"
+
+
 def check_scan_path(path: Path) -> None:
     """Raise InputError for what can be seen to be wrong without reading the file."""
     try:
@@ -141,12 +146,16 @@ def check_scan_path(path: Path) -> None:
 
 
 def read_contents(
-    path: Path, columns: Names = None, intrinsics: Numbers = None, depth_scale: float | None = None
+    path: Path,
+    columns: Names = None,
+    intrinsics: Numbers = None,
+    depth_scale: float | None = None,
+    frames: Choice = None,
 ) -> Contents:
-    """The finite vertices of a file, and their faces."""
+    """The finite vertices of a file, and their faces. A recording's `frames` may be chosen by their numbers."""
     check_scan_path(path)
     with _reading(path):
-        stored = _read_stored(path, columns, intrinsics, depth_scale)
+        stored = _read_stored(path, columns, intrinsics, depth_scale, frames)
         contents = stored.finite()
         if not contents.vertices:
             raise InputError("every point is NaN or infinite" if stored.vertices else "it holds no points")
@@ -170,14 +179,17 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: not a readable {kind} ({_one_line(error)})") from error
 
 
-def _read_stored(path: Path, columns: Names, intrinsics: Numbers = None, depth_scale: float | None = None) -> Contents:
+def _read_stored(
+    path: Path, columns: Names, intrinsics: Numbers = None, depth_scale: float | None = None, frames: Choice = None
+) -> Contents:
     names, module = None if columns is None else parse_names(columns), MODULES.get(path.suffix.lower())
     reader = layout_of(path) if path.is_dir() else import_module(f"sparse_convonet.io.formats.{module}")
     if hasattr(reader, "frames"):
         from .recordings.frame import calibrated
         from .recordings.fusion import fuse
 
-        return fuse(calibrated(reader.frames(path), intrinsics, depth_scale), getattr(reader, "UP", None))
+        chosen = (frame for number, frame in enumerate(reader.frames(path)) if frames is None or frames(number))
+        return fuse(calibrated(chosen, intrinsics, depth_scale), getattr(reader, "UP", None))
     return reader.read(path, names) if module in TABLES else reader.read(path)
 
 

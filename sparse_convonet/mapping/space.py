@@ -10,8 +10,7 @@ from torch import Tensor
 from ..meshing import Surface
 from ..sparse import dot
 from .carving import CrossedSpace
-from .nearest import TriangleTree
-from .sides import Pseudonormals
+from .projection import Projector
 from .states import FREE, OCCUPIED, UNKNOWN
 
 PART = 1 << 17  # places at a time
@@ -38,9 +37,7 @@ class Space:
     just where they crossed it.
     """
 
-    surface: Surface
-    tree: TriangleTree
-    normals: Pseudonormals
+    mesh: Projector
     crossed: CrossedSpace | None
     box: Tensor  # (2, 3)
     typical: int
@@ -48,11 +45,9 @@ class Space:
     @classmethod
     def of(cls, surface: Surface, rays: Tensor | None, typical: int) -> Self:
         """For a surface with some faces, and (R, 2, 3) rays from sensors to points."""
-        surface = Surface(surface.vertices.detach().cpu(), surface.faces.cpu(), surface.seen.detach().cpu())
-        tree = TriangleTree.of(surface.vertices.numpy(), surface.faces.numpy())
-        crossed = None if rays is None else CrossedSpace.of(rays, typical)
-        box = surface.vertices[:: len(surface.vertices) // SAMPLE + 1].quantile(torch.tensor([STRAYS, 1 - STRAYS]), 0)
-        return cls(surface, tree, Pseudonormals.of(surface), crossed, box, typical)
+        mesh, crossed = Projector.of(surface), None if rays is None else CrossedSpace.of(rays, typical)
+        some = mesh.surface.vertices[:: len(surface.vertices) // SAMPLE + 1]
+        return cls(mesh, crossed, some.quantile(torch.tensor([STRAYS, 1 - STRAYS]), 0), typical)
 
     def locate(self, xyz: Tensor, logits: Tensor) -> Places:
         """For (M, 3) places, where the model has (M,) logits of being solid. Distances are differentiable in them."""
@@ -62,9 +57,8 @@ class Space:
 
     def _locate(self, xyz: Tensor, logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         fixed = xyz.detach()
-        rows, weights = map(torch.from_numpy, self.tree.nearest(fixed.numpy()))
-        a, b, c = (self.surface.vertices[self.surface.faces[rows]] * weights[:, :, None]).unbind(1)
-        offsets, (normals, at_rim) = xyz - (a + b + c), self.normals.at(rows, weights)
+        feet, normals, at_rim = self.mesh.project(fixed)
+        offsets = xyz - feet
         lengths, heights = offsets.norm(dim=1), dot(offsets, normals)
         behind, beside = heights <= 0, at_rim & (heights.abs() < SQUARELY * lengths)
         within = ((fixed >= self.box[0]) & (fixed <= self.box[1])).all(1)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 from scipy.ndimage import uniform_filter1d
 
 from ..io import bulk
@@ -25,7 +26,7 @@ class Placed:
 
     @classmethod
     def of(cls, field: Field, turn: np.ndarray) -> Self:
-        sheet, grid = field.space.surface, field.grid.to(field.space.surface.vertices.device)
+        sheet, grid = field.space.mesh.surface, field.grid.to(torch.device("cpu"))
         return cls(field, turn, (grid.to_world(sheet.vertices) * grid.units).numpy() @ turn.T, sheet.faces.numpy())
 
     @property
@@ -39,7 +40,7 @@ class Placed:
 
     def level_areas(self, up: np.ndarray) -> np.ndarray:
         """(F,) in square voxels, and zero for the faces that do not face a (3,) direction of the frame."""
-        vectors = self.field.space.surface.area_vectors().numpy()
+        vectors = self.field.space.mesh.surface.area_vectors().numpy()
         areas = vectors @ (up @ self.turn @ self.field.grid.axes.cpu().numpy()).astype(np.float32)
         return np.where(areas > LEVEL * np.linalg.norm(vectors, axis=1), areas, 0)
 

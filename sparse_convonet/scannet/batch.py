@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..evaluation import metered
 from ..io import write_mesh
 from ..io.paths import check_outputs
+from ..io.scenes import Scene
 from ..models import Model, load_model
 from ..models.checkpoint import SHIPPED
 from ..reconstruction import reconstruct
@@ -21,7 +22,6 @@ from .inputs import axis_alignment, load_scan, score
 from .ranks import Ranks
 from .recipe import Recipe
 from .records import Row, recall, remember, stamps, write_table
-from .scenes import Scene
 
 TABLE = "metrics.csv"
 log = logging.getLogger(__name__)

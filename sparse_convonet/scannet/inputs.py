@@ -12,8 +12,8 @@ from ..evaluation import Protocol, surface_metrics
 from ..io import Cloud, read_cloud, read_mesh
 from ..io.read import cloud_of, read_contents
 from ..io.sampling import sample_evenly
+from ..io.scenes import Scene
 from .recipe import Recipe
-from .scenes import Scene
 
 
 def axis_alignment(scene: Scene) -> np.ndarray | None:

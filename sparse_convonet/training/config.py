@@ -43,6 +43,6 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _data_suits_model(self) -> Self:
-        if self.data.source == "scans" and hasattr(self.model, "frame"):
+        if self.data.source == "simulated" and hasattr(self.model, "frame"):
             raise ValueError("this model trains on unit-cube scenes: set data.source to paper, objects or a data set")
         return self

@@ -64,7 +64,7 @@ class Lanes(Dataset):
 
 def open_stream(config: Config, lane: int) -> Stream | CubeStream:
     seed = 2 * lane, config.seed  # an odd number begins the seed of held-out data
-    return (Stream if config.data.source == "scans" else CubeStream)(config.data, config.model, seed)
+    return (Stream if config.data.source == "simulated" else CubeStream)(config.data, config.model, seed)
 
 
 _workers_stream = cache(open_stream)

@@ -20,8 +20,9 @@ THRESHOLDS = np.arange(1, 20) / 20
 def validator(config: Config) -> Callable[[Model], dict[str, float]]:
     """Its results begin with `loss`, by which the best checkpoint is chosen."""
     count, data = config.training.validation_batches, config.data
-    if data.source == "scans":
-        held_out = Stream(data.model_copy(update={"scans_in_memory": 1, "examples_per_scan": 2}), config.model, SEED)
+    if data.source == "simulated":
+        data = data.model_copy(update={"scans_in_memory": 1, "examples_per_scan": 2, "scans_share": 1})
+        held_out = Stream(data, config.model, SEED, validation=True)
         return partial(_losses, held_out.batches(range(count)))
     stream = CubeStream(data, config.model, SEED, "val")
     if isinstance(config.model, CubeConfig) and not hasattr(config.model, "crop"):  # it takes whole scenes at once

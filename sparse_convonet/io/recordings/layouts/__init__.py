@@ -12,10 +12,16 @@ from types import ModuleType
 from ....errors import InputError
 
 
+def find_layout(folder: Path) -> ModuleType | None:
+    return next((layout for layout in _layouts() if any(any(folder.glob(mark)) for mark in layout.MARKS)), None)
+
+
 def layout_of(folder: Path) -> ModuleType:
-    layouts = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
-    for layout in layouts:
-        if any(any(folder.glob(mark)) for mark in layout.MARKS):
-            return layout
-    names = ", ".join(layout.NAME for layout in layouts)
+    if layout := find_layout(folder):
+        return layout
+    names = ", ".join(layout.NAME for layout in _layouts())
     raise InputError(f"the folder is not a recording in a known layout ({names}); for scans in it, name the files")
+
+
+def _layouts() -> list[ModuleType]:
+    return [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]

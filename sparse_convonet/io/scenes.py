@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from ..errors import InputError
-from ..io import Up, check_scan_path
-from ..io.paths import distinct_names
+from .paths import distinct_names
+from .read import check_scan_path
+from .up import Up
 
 Source = Literal["clean_2", "clean", "sens", "house", "regions"]
 ENDINGS = {"clean_2": "_vh_clean_2.ply", "clean": "_vh_clean.ply", "sens": ".sens"}  # ScanNet's, most wanted first
@@ -46,13 +47,14 @@ def find_scenes(path: Path, source: Source | None = None, root: Path | None = No
 
 
 def _search(folder: Path, source: Source | None, depth: int) -> Iterator[Scene]:
-    yield from (found := _scenes_in(folder, source))
+    yield from (found := scenes_in(folder, source))
     if depth and not found:
         for child in sorted(folder.glob("[!.]*/")):
             yield from _search(child, source, depth - 1)
 
 
-def _scenes_in(folder: Path, source: Source | None) -> list[Scene]:
+def scenes_in(folder: Path, source: Source | None) -> list[Scene]:
+    """Those of that very folder."""
     if source is None and (cloud := _first(folder, "pointcloud.npz")):
         return [Scene(folder.resolve().name, cloud, _first(folder, "mesh_fused.ply") or cloud, up="y")]
     return _scannet(folder, source) or _matterport(folder, source)
@@ -92,7 +94,7 @@ def _matterport(folder: Path, source: Source | None) -> list[Scene]:
 
 def _scene_of(file: Path) -> Scene:
     """The scene that a file is the scan of. Any other scan is a scene without a truth."""
-    known = (scene for source in (None, *get_args(Source)) for scene in _scenes_in(file.parent, source))
+    known = (scene for source in (None, *get_args(Source)) for scene in scenes_in(file.parent, source))
     return next((scene for scene in known if scene.scan.resolve() == file.resolve()), Scene(file.stem, file))
 
 
