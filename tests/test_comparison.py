@@ -2,15 +2,17 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import trimesh
+from matplotlib.figure import Figure
 
 from sparse_convonet import InputError, load_model
-from sparse_convonet.comparison import Terms, compare
+from sparse_convonet.comparison import Terms, compare, contest, report
 from sparse_convonet.comparison.terms import admit
 from sparse_convonet.data import CubeStream, GeneratedScenes, Recipe, StoredScenes, write_dataset
 from sparse_convonet.evaluation.methods import read_method
@@ -115,6 +117,23 @@ def test_a_stopped_comparison_continues_and_repeats_nothing(tmp_path, data, tiny
     assert load_model(tmp_path / "out/mine/run/best.safetensors").frame == "room"
     assert results["poisson_trimmed"]["f_score"] > 0.5 and results["poisson_trimmed"]["peak_memory_mb"] > 100
     assert all((tmp_path / "out" / name).stat().st_size for name in ("table.md", "curves.png", "renders.png"))
+
+
+def test_seeds_and_classes_are_reported_under_a_budget_in_scenes(tmp_path, data, monkeypatch):
+    monkeypatch.setattr(contest, "ProcessPoolExecutor", lambda *_: ThreadPoolExecutor())
+    monkeypatch.setattr(report, "_renders", lambda *_: Figure())
+    monkeypatch.setattr("sparse_convonet.models.cube.LATTICE", 16)
+    (tmp_path / "a_5%.yaml").write_text("inherit_from: dense_plane")
+    overrides = [*shrunk("dense_plane"), *FEW, "training.validations=2"]
+    terms = Terms(train_data=data / "paper", overrides=overrides, scenes=6, seeds=2)
+    result = compare([str(tmp_path / "a_5%.yaml")], terms, tmp_path)["a_5%"]
+    scores = [run["chamfer_l1"] for run in result["seeds"]]
+    mean, spread = np.mean(scores), np.std(scores, ddof=1)
+    assert (result["steps"], result["scenes_seen"]) == (3, 6) and spread > 0
+    assert (result["chamfer_l1"], result["spread"]["chamfer_l1"]) == pytest.approx((mean, spread))
+    assert f"| {mean:.3f} ± {spread:.3f} |" in (tmp_path / "classes.md").read_text("utf-8")
+    row = (tmp_path / "table.tex").read_text().splitlines()[4]
+    assert row.startswith(r"\texttt{a\_5\%} & ") and rf"& {mean:.3f} $\pm$ {spread:.3f} &" in row
 
 
 @pytest.mark.parametrize(

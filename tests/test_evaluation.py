@@ -95,14 +95,16 @@ def test_a_large_perfect_mesh_scores_as_one_and_an_open_one_has_no_iou(tmp_path,
     assert scores["precision"] > 0.999 and scores["accuracy"] < 0.006 and "iou" not in scores
 
 
-def test_a_model_on_a_turned_grid_is_scored_on_all_of_the_cube(tmp_path):
+def test_a_model_on_a_turned_grid_is_scored_on_its_watertight_solid(tmp_path):
     class Turned(Known):
         def encode(self, points):
             axes = torch.from_numpy(Rotation.from_euler("zy", (170, 40), degrees=True).as_matrix())
             grid = Grid(torch.tensor([0.1, -0.2, 0.3]).double(), 0.03, axes)
 
             def decode(xyz):
-                return 100 * (0.3 - grid.to_world(xyz).norm(dim=1, keepdim=True)).float().expand(-1, 2)
+                depths = 0.3 - grid.to_world(xyz).norm(dim=1).float()
+                unseen_pillar = 0.05 - (grid.to_world(xyz)[:, :2] - 0.4).norm(dim=1).float()
+                return 100 * torch.stack([depths.maximum(unseen_pillar), 0.1 - depths.abs()], dim=1)
 
             return Field(grid, grid.to_voxels(torch.from_numpy(points)), decode)
 

@@ -23,10 +23,13 @@ from ..sparse import EngineName, choose_device
 from ..training import Config, train
 from ..training.run import LAST
 from . import report
+from .seeds import pooled
+from .tables import SCORES
 from .terms import VALIDATION_SCENES, Entrant, Terms, admit
 
 DEFAULT_METHODS = ("sparse_vol", "dense_triplane", "dense_grid64", "poisson")
 TRAINING_RECIPE = Recipe(points=25_000, queries=200_000)  # inputs need few points, and learning wants many labels
+SCORING = 2  # scores that another version stored are made again
 
 Say = Callable[[str], None]
 
@@ -40,7 +43,7 @@ def compare(names: Sequence[str], terms: Terms, folder: Path, say: Say = lambda 
         choose_device(terms.device, entrant.engine if isinstance(entrant, Config) else "native")
     if not (terms.test_data or terms.train_data):
         say("making test rooms")
-        write_dataset(test_data, GeneratedScenes("paper", Recipe()), {"test": terms.test_rooms})
+        write_dataset(test_data, GeneratedScenes("paper", Recipe(), terms.furniture), {"test": terms.test_rooms})
     scenes = StoredScenes(test_data, "test")
     for name, entrant in entrants.items():  # before any training, so that a bad entry wastes no time
         if not isinstance(entrant, Poisson):
@@ -49,11 +52,16 @@ def compare(names: Sequence[str], terms: Terms, folder: Path, say: Say = lambda 
     if not terms.train_data and any(isinstance(entrant, Config) for entrant in entrants.values()):
         say("making training rooms")
         counts: dict[Split, int] = {"train": terms.rooms, "val": min(VALIDATION_SCENES, terms.rooms)}
-        write_dataset(train_data, GeneratedScenes("paper", TRAINING_RECIPE), counts)
+        write_dataset(train_data, GeneratedScenes("paper", TRAINING_RECIPE, terms.furniture), counts)
 
     results = {}
     for name, entrant in entrants.items():
-        results[name] = _result(name, entrant, folder / name, scenes, terms.device, say)
+        runs = [_result(name, entrant, folder / name, scenes, terms.device, say)]
+        if isinstance(entrant, Config):
+            for more in range(1, terms.seeds):
+                again, title = entrant.model_copy(update={"seed": entrant.seed + more}), f"seed_{more}"
+                runs.append(_result(f"{name}/{title}", again, folder / name / title, scenes, terms.device, say))
+        results[name] = pooled(runs)
         _write_json(folder / "results.json", results)
     report.write(results, scenes, folder)
     return results
@@ -79,7 +87,7 @@ def _result(
             "curve": progress["curve"],
         }
     content = method.read_bytes() if isinstance(method, Path) else repr(method).encode()
-    terms = engine, choose_device(device, engine), [(scene, scene.stat().st_mtime) for scene in scenes.folders]
+    terms = SCORING, engine, choose_device(device, engine), [(scene, scene.stat().st_mtime) for scene in scenes.folders]
     stamp = sha256(content + repr(terms).encode()).hexdigest()
     saved = folder / "scores.json"
     if not (saved.is_file() and json.loads(saved.read_bytes()).get("stamp") == stamp):
@@ -111,7 +119,8 @@ def _evaluate(
             with atomic_path(report.mesh_path(folder, index)) as temporary:
                 np.savez(temporary, vertices=outcome.mesh.vertices, faces=outcome.mesh.faces)
     parameters = 0 if isinstance(method, Poisson) else sum(weight.numel() for weight in method.parameters())
-    summary = benchmark.summarise(results) | {"parameters": parameters}
+    classes = {name: {key: means[key] for key in SCORES} for name, means in benchmark.class_means(results).items()}
+    summary = benchmark.summarise(results) | {"parameters": parameters, "classes": classes}
     return {"summary": summary, "scenes": {f"{scene.parent.name}/{scene.name}": scores for scene, scores in results}}
 
 

@@ -1,9 +1,7 @@
-"""A comparison's table and pictures."""
+"""A comparison's files and pictures."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,37 +12,19 @@ from ..data import StoredScenes
 from ..evaluation.benchmark import shown
 from ..io import Cloud
 from ..preview import Camera, render
+from .tables import Results, by_class, latex, markdown
 
-Results = dict[str, dict[str, Any]]
 PICTURED, PICTURE = 3, (480, 360)
-COLUMNS = {
-    "iou": ("IoU", "{:.3f}"),
-    "chamfer_l1": ("Chamfer-L1", "{:.3f}"),
-    "normal_consistency": ("normals", "{:.3f}"),
-    "f_score": ("F-score", "{:.3f}"),
-    "seconds": ("s a scene", "{:.2f}"),
-    "peak_memory_mb": ("peak MB", "{:,.0f}"),
-    "parameters": ("parameters", "{:,}"),
-    "scenes_seen": ("scenes seen", "{:,}"),
-    "distinct_scenes_seen": ("distinct", "{:,}"),
-}
 
 
 def write(results: Results, scenes: StoredScenes, folder: Path) -> None:
-    with atomic_path(folder / "table.md") as temporary:
-        temporary.write_text(table(results), encoding="utf-8")
+    for name, rows in {"table": list(results.items()), "classes": by_class(results)}.items():
+        for suffix, text in {"md": markdown(rows), "tex": latex(rows)}.items():
+            with atomic_path(folder / f"{name}.{suffix}") as temporary:
+                temporary.write_text(text, encoding="utf-8")
     for name, figure in {"curves.png": _curves(results), "renders.png": _renders(results, scenes, folder)}.items():
         with atomic_path(folder / name) as temporary:
             figure.savefig(temporary, dpi=120)
-
-
-def table(results: Results) -> str:
-    """In Markdown."""
-    rows = [["method", *(title for title, _ in COLUMNS.values())], ["---", *["---:"] * len(COLUMNS)]]
-    for name, result in results.items():
-        cells = (form.format(result[key]) if key in result else "" for key, (_, form) in COLUMNS.items())
-        rows.append([f"`{re.sub(r'[|`]', '?', name)}`", *cells])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def pictured(scenes: StoredScenes) -> list[int]:
@@ -56,15 +36,21 @@ def mesh_path(folder: Path, index: int) -> Path:
 
 
 def _curves(results: Results) -> Figure:
-    figure = Figure((7, 4.2), layout="constrained")
-    axes = figure.subplots()
-    axes.set(xlabel="minutes of training", ylabel="IoU of the field on validation scenes", ylim=(0, 1))
-    axes.grid(alpha=0.3)
-    for name, result in results.items():
-        if curve := [(point["seconds"] / 60, point["iou"]) for point in result.get("curve", []) if "iou" in point]:
-            axes.plot(*zip(*curve, strict=True), marker="o", label=name.replace("$", r"\$"))
-    if axes.lines:
-        axes.legend()
+    """A line for each seed, against time and against scenes."""
+    figure, lines = Figure((11, 4.2), layout="constrained"), {}
+    by_time, by_scenes = figure.subplots(1, 2, sharey=True)
+    for number, (name, result) in enumerate(results.items()):
+        for run in result.get("seeds", [result]):
+            if curve := [point for point in run.get("curve", []) if "iou" in point]:
+                seconds, steps, ious = (np.array([point[key] for point in curve]) for key in ("seconds", "step", "iou"))
+                by_time.plot(seconds / 60, ious, f".-C{number}")
+                lines[name] = by_scenes.plot(steps * run["scenes_seen"] / run["steps"], ious, f".-C{number}")[0]
+    by_time.set(xlabel="minutes of training", ylabel="IoU of the field on validation scenes", ylim=(0, 1))
+    by_scenes.set(xlabel="scenes seen", xscale="log")
+    for axes in (by_time, by_scenes):
+        axes.grid(alpha=0.3)
+    if lines:
+        by_time.legend(lines.values(), [name.replace("$", r"\$") for name in lines])
     return figure
 
 

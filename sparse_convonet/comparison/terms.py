@@ -16,6 +16,7 @@ from ..models import SparseConfig
 from ..training import Config
 from ..training.run import BEST, LAST
 
+MINUTES = 5
 VALIDATIONS, VALIDATION_SCENES = 6, 8
 # A new sparse model learns in the frame that its rivals have.
 IN_CUBE = ["model.kind=sparse_cube", "data={batch_size: 1, crop_voxels: 1500}", "training.guided_steps=40"]
@@ -25,20 +26,31 @@ Entrant = Path | Poisson | Config  # a checkpoint to load, the classical baselin
 
 @dataclass(frozen=True)
 class Terms:
-    minutes: float = 5  # of training for each model, without compiling, making data and validating
+    minutes: float | None = None  # of training for each model, without compiling, making data and validating
     train_data: Path | None = None  # by default, generated rooms
     test_data: Path | None = None
     rooms: int = 300  # to generate for training
     test_rooms: int = 20
     overrides: Sequence[str] = ()  # for every model's config
     device: str | None = None
+    scenes: int | None = None  # that each model may see. It stops when either budget is spent; with neither, at MINUTES
+    seeds: int = 1  # runs of each model
+    furniture: Path | None = None  # Y-up meshes for the generated rooms
+
+    @property
+    def budget(self) -> tuple[float | None, int | None]:
+        return MINUTES if self.minutes is None and self.scenes is None else self.minutes, self.scenes
 
 
 def admit(names: Sequence[str], terms: Terms, train_data: Path) -> dict[str, Entrant]:
     """By the names that their results will have."""
+    minutes, scenes = terms.budget
+    if terms.furniture and terms.train_data:
+        raise InputError("furniture is for generated rooms, so it does not go with training data")
     shared = [
         f"data.source={json.dumps(str(train_data), ensure_ascii=False)}",
-        f"training={{minutes: {terms.minutes:f}, steps: null, clock: steps, validate_every: null}}",
+        "training.minutes=null" if minutes is None else f"training.minutes={minutes:f}",
+        f"training={{steps: {scenes or 'null'}, clock: steps, validate_every: null}}",
         f"training={{validations: {VALIDATIONS}, validation_batches: {VALIDATION_SCENES}}}",
     ]
     entrants: dict[str, Entrant] = {}
@@ -46,6 +58,9 @@ def admit(names: Sequence[str], terms: Terms, train_data: Path) -> dict[str, Ent
         entrant = read_method(name, shared)
         if isinstance(entrant, Config):
             entrant = Config.load(name, [*shared, *_in_cube(entrant, terms), *terms.overrides])
+            if scenes:
+                steps = {"steps": max(scenes // entrant.data.batch_size, 1)}
+                entrant = entrant.model_copy(update={"training": entrant.training.model_copy(update=steps)})
         if (key := _key(name)) in (*entrants, "data"):
             raise InputError(f"{name} would be called '{key}', which is taken: rename it")
         if isinstance(entrant, Poisson) and (cause := _why_no_open3d()):

@@ -12,9 +12,8 @@ from ..data import CubeScene, StoredScenes
 from ..data import cube_examples as examples
 from ..data.cube_stream import check_suits
 from ..io import Cloud
-from ..meshing import whole_surface
-from ..models import Field, Model
-from ..models.cube import CubeConfig, cube_field
+from ..meshing import Finish
+from ..models import Model
 from .meter import metered
 from .metrics import THRESHOLD_METRES, Protocol, surface_metrics
 from .overlap import iou
@@ -58,14 +57,21 @@ def shown(scenes: StoredScenes, index: int, config: object = None) -> tuple[Cube
     return scene, examples.observe(rng, scene, kind, points)
 
 
+def class_means(results: Sequence[tuple[Path, Scores]]) -> dict[str, Scores]:
+    classes: dict[str, list[Scores]] = {}
+    for folder, scores in results:
+        classes.setdefault(folder.absolute().parent.name, []).append(scores)
+    return {name: _means(rows) for name, rows in classes.items()}
+
+
+def _means(rows: list[Scores]) -> Scores:
+    return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
+
+
 def summarise(results: Sequence[tuple[Path, Scores]]) -> Scores:
     """As in the paper, the mean over classes of each class's mean. Of memory, the highest."""
-    classes: dict[Path, list[Scores]] = {}
-    for folder, scores in results:
-        classes.setdefault(folder.parent, []).append(scores)
-    means = {key: np.mean([np.mean([s[key] for s in rows]) for rows in classes.values()]) for key in results[0][1]}
     peak = max(scores["peak_memory_mb"] for _, scores in results)
-    return {key: float(mean) for key, mean in means.items()} | {"peak_memory_mb": peak, "scenes": len(results)}
+    return _means(list(class_means(results).values())) | {"peak_memory_mb": peak, "scenes": len(results)}
 
 
 def _warm_up(method: Method, scene: CubeScene, seen: Cloud) -> None:
@@ -80,13 +86,6 @@ def _mesh(method: Method, scene: CubeScene, seen: Cloud) -> Trimesh:
     if isinstance(method, Poisson):
         return method.mesh(seen)
     field = method.encode(examples.model_input(scene, seen, method.config))
-    field = _in_cube(field) if field.bounds is None else field
-    surface = whole_surface(field)
+    surface = field.surface(Finish(watertight=True))
     vertices = field.grid.to_world(surface.vertices).cpu().numpy() / examples.frame_scale(method.config)
     return Trimesh(vertices, surface.faces.cpu().numpy(), process=False)
-
-
-def _in_cube(field: Field) -> Field:
-    """A field on a grid of its own, which may be turned, on the lattice and within the bounds that the others have."""
-    points = field.grid.to_world(field.points).float()
-    return cube_field(CubeConfig(threshold=0.5), points, lambda xyz: field.logits(field.grid.to_voxels(xyz))[:, 0])
