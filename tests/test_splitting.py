@@ -1,5 +1,7 @@
 """Scans that do not fit in memory."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -70,7 +72,7 @@ def test_a_tile_that_fails_leaves_none_waiting(flat, split, monkeypatch):
 
     monkeypatch.setattr(Tiling, "field", fail)
     with pytest.raises(MemoryError):
-        mesh_field(split, flat)
+        mesh_field(replace(split), flat)  # a copy, which has no mesh yet
 
 
 def test_the_budget_decides_between_one_pass_tiles_and_refusal():

@@ -8,12 +8,13 @@ from torch import Tensor
 
 from .extraction import Seam, extract_surface
 from .flattening import flattened
-from .implicit import Implicit
+from .implicit import Implicit, seen_facing
 from .lids import lids
 from .surface import Surface
 from .trimming import trimmed
 
-SEEN, BOLDLY_SEEN = 2.6, -1.0  # logits above which surface is kept
+BOLDLY_SEEN = -1.0  # the logit above which surface is kept with `fill`
+LEEWAY = 1.0  # logits below the surest tenth of a scan's points, so that a model that is never sure still keeps surface
 BEYOND = 4.5  # logits below those, to which it is followed, since doubt amid certainty is kept too
 HOLE, BOLD_HOLE = 8.0, 60.0  # voxels: the radius up to which a flat hole is closed
 CRUMB = 28  # faces, of about twelve square voxels: a smaller piece is noise
@@ -44,12 +45,16 @@ class Finish:
         return lids(surface, None if self.watertight else typical * (BOLD_HOLE if self.fill else HOLE))
 
     def _sheet(self, field: Implicit, seam: Seam | None = None) -> Surface:
-        level = BOLDLY_SEEN if self.fill else SEEN
+        level = BOLDLY_SEEN if self.fill else min(field.trim, max(_best_seen(field) - LEEWAY, 0))
         surface = extract_surface(field.logits, field.points, 0, unseen=level - BEYOND, octree=field.octree, seam=seam)
         surface = trimmed(surface, level)
         at_rim = (surface.corners_in(surface.seen < level) > 0).float()
         size, rim = surface.sum_over_piece(torch.stack([torch.ones_like(at_rim), at_rim], dim=1)).T
         return flattened(surface.select((size >= CRUMB) & (rim <= SHRED * size)), field.points, field.typical)
+
+
+def _best_seen(field: Implicit) -> float:
+    return float(seen_facing(field.logits(field.points[:1000])).quantile(0.9))
 
 
 def _solid_behind(sheet: Surface, field: Implicit, seam: Seam | None) -> Surface:

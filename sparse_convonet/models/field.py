@@ -35,6 +35,7 @@ class Field:
     level: float = 0  # the logit at which that closed surface lies
     octree: Octree = field(default_factory=Octree)  # how finely it is resolved in each place
     typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
+    trim: float = 2.6  # the seen logit above which surface is kept
     chunk: int = CHUNK  # on a CPU
     rays: Tensor | None = None  # (R, 2, 3) in voxel units, on the CPU: sensors, and points that they saw
 

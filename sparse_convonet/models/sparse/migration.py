@@ -7,7 +7,7 @@ from torch.nn.functional import pad
 from .compass import HIDDEN, INVARIANTS
 from .config import SparseConfig
 
-FORMAT_1_LACKS = {"passes": 1, "compass_planes": None}
+FORMAT_1_LACKS = {"passes": 1, "trim": 2.6, "compass_planes": None}
 FIT = 0.25  # of a cell's own plane, which lets its neighbours overrule a weak guess
 
 

@@ -89,6 +89,7 @@ class SparseConvONet(Model):
             cascade.logits,
             octree=cascade.octree,
             typical=scan.typical,
+            trim=self.config.trim,
             chunk=LARGE_CHUNK,
             rays=scan.rays,
         )
