@@ -1,46 +1,18 @@
-"""The primitives that models are written over, and the choice of who supplies them."""
+"""The choice of who supplies the primitives that models are written over."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
+from typing import Any, Literal, get_args
 
 import torch
-from torch import Tensor, nn
 
 from ..errors import InputError
-
-if TYPE_CHECKING:
-    from .grid import Points
-    from .tensor import SparseTensor
-    from .voxels import Voxels
+from .tensor import Engine
 
 EngineName = Literal["native", "minkowski", "triton", "reference"]
 OPTIONAL = {
     "minkowski": "build it with `sparse-convonet install-minkowski`",
     "triton": "it needs Triton 3.6 or later, which a CUDA build of torch brings on Linux",
 }
-
-
-class Engine(Protocol):
-    """A module with these four functions, all differentiable."""
-
-    def activate(self, features: Tensor) -> Tensor:
-        """Each row of (N, C) features normalised to mean 0 and variance 1, then a leaky ReLU."""
-
-    def convolve(self, x: SparseTensor, weight: Tensor, bias: Tensor, target: Voxels) -> Tensor:
-        """The (len(target), C_out) convolution of `x` with a (K, C_in, C_out) weight.
-
-        Onto `x.voxels` themselves it is a 3x3x3 submanifold convolution; onto voxels twice as large, a 2x2x2
-        convolution with stride 2; onto voxels half as large, the transpose of that.
-        """
-
-    def interpolate(self, volumes: Sequence[SparseTensor], points: Points) -> Tensor:
-        """The (M, C) sum of the volumes' trilinear samples. Features sit at voxel centres; absent ones are zero."""
-
-    def decode(self, volumes: Sequence[SparseTensor], points: Points, layers: Sequence[nn.Linear]) -> Tensor:
-        """Those samples through linear layers, with a leaky ReLU between each and the next."""
 
 
 def load_engine(name: EngineName, device: torch.device) -> Engine:

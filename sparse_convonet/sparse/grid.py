@@ -1,5 +1,6 @@
 """From the world's coordinates to voxel units, in which everything else works."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..compiling import kernel
+from ..errors import InputError
 
 Cell = tuple[float, ...]  # a voxel's three sides, in the units of `Points`
 
@@ -70,7 +72,7 @@ def _map(out: np.ndarray, points: np.ndarray, before: np.ndarray, matrix: np.nda
 
 @dataclass(frozen=True)
 class Points:
-    """Positions in voxel units from a batch of scenes."""
+    """Positions from a batch of scenes, in the units of a `Cell`."""
 
     xyz: Tensor  # (N, 3) float32
     batch: Tensor  # (N,) int64: the scene of each
@@ -98,3 +100,16 @@ class Points:
 
     def to(self, device: torch.device, non_blocking: bool = False) -> Self:
         return type(self)(*(tensor.to(device, non_blocking=non_blocking) for tensor in (self.xyz, self.batch)))
+
+
+PointsLike = Points | Tensor | Sequence[Tensor]  # (N, 3) for one scene, or a list of those for a batch
+
+
+def as_points(points: PointsLike) -> Points:
+    """In float32. Arrays will do for tensors, and integers for floats."""
+    if isinstance(points, Points):
+        return Points(points.xyz.float(), points.batch.long())
+    scenes = [torch.as_tensor(xyz).float() for xyz in (points if isinstance(points, Sequence) else [points])]
+    if not scenes or any(xyz.ndim != 2 or xyz.shape[1] != 3 for xyz in scenes):
+        raise InputError("points must be an (N, 3) tensor, or a list with one for each scene")
+    return Points.of(*scenes)

@@ -1,10 +1,37 @@
 """Rows that belong together. On a CPU each job is a plain loop, several times as fast as its form in PyTorch."""
 
+from typing import Literal, get_args
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..compiling import kernel
+from ..errors import InputError
+
+Reduction = Literal["max", "mean", "sum"]
+
+
+def check_reduction(reduction: Reduction) -> None:
+    if reduction not in get_args(Reduction):
+        raise InputError(f"unknown reduction '{reduction}': choose one of {', '.join(get_args(Reduction))}")
+
+
+def reduce_by(groups: Tensor, values: Tensor, count: int, reduction: Reduction) -> Tensor:
+    """(count, C) of the (N, C) values that share one of the (N,) groups; zero where there are none."""
+    check_reduction(reduction)
+    if reduction == "max":  # torch would share the gradient with a starting value that ties, so that is not zero
+        lowest = values.new_full((count, values.shape[1]), -torch.inf)
+        highest = lowest.scatter_reduce(0, groups[:, None].expand_as(values), values, "amax")
+        return highest.where(highest != -torch.inf, 0)
+    return sum_by(groups, values, count) if reduction == "sum" else average(values, groups, count)
+
+
+def average(features: Tensor, rows: Tensor, size: int) -> Tensor:
+    """(size, C) means of the (N, C) features that share a row; zero where there are none."""
+    features = features.to(torch.promote_types(features.dtype, torch.float32))  # a long sum in bfloat16 stalls
+    counts = sum_by(rows, features.new_ones(len(rows)), size).clamp_(min=1)
+    return sum_by(rows, features, size).div_(counts[:, None])
 
 
 def sum_by(groups: Tensor, values: Tensor, count: int) -> Tensor:

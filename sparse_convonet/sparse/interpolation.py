@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from . import reference
+from .autograd import refuse_second_order, tracked
 from .grid import Points
-from .tensor import SparseTensor
-from .voxels import Voxels
+from .tensor import SparseTensor, Voxels
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Interpolation:
     splat: Callable[[Points, list[Voxels], Tensor], list[Tensor]]  # its transpose
 
     def __call__(self, volumes: Sequence[SparseTensor], points: Points) -> Tensor:
-        if points.xyz.requires_grad:  # the kernels differentiate the features alone
+        if tracked(points.xyz):  # the kernels differentiate the features alone
             return reference.interpolate(volumes, points)
         check_volumes(volumes, volumes[0].features.shape[1])
         return _Function.apply(self, points, [v.voxels for v in volumes], *(v.features for v in volumes))
@@ -40,6 +40,6 @@ class _Function(torch.autograd.Function):
         return kernels.sample(points, sets, features)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        refuse_second_order()
         return None, None, None, *ctx.kernels.splat(ctx.points, ctx.sets, grad)

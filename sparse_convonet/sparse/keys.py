@@ -1,5 +1,6 @@
 """A voxel is one int64 that packs (batch, x, y, z), so sorting keys sorts voxels and adding to a key moves it."""
 
+from functools import cache
 from itertools import product
 
 import numba
@@ -17,8 +18,14 @@ MAX_BATCH = 1 << (63 - 3 * BITS)
 STEPS = (1 << 2 * BITS, 1 << BITS, 1)  # what a step along x, y or z adds to a key
 PLACE = (1 << 3 * BITS) - 1  # the bits of the three coordinates
 
-CORNERS = torch.tensor(list(product((0, 1), repeat=3)))  # (8, 3), in the order of conv3d's weights
-AROUND = torch.tensor(list(product((-1, 0, 1), repeat=3)))  # (27, 3), likewise
+
+@cache
+def offsets(size: int) -> Tensor:
+    """The (size**3, 3) offsets of a kernel, in the order of conv3d's weights. An even one starts at zero."""
+    return torch.tensor(list(product(range(size), repeat=3)), device="cpu") - (size - 1) // 2
+
+
+CORNERS, AROUND = offsets(2), offsets(3)
 FACING = torch.cat([-torch.eye(3), torch.eye(3)]).long()  # (6, 3)
 
 

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .autograd import blend
 from .convolution import Convolution
 from .grid import Points
-from .keys import AROUND, CORNERS, VOID, pack, spread
-from .tensor import SparseTensor
-from .voxels import Voxels
+from .keys import CORNERS, VOID, pack, spread
+from .maps import around
+from .tensor import SparseTensor, Voxels
 
 SLOPE = 0.1  # of the activation below zero: a plain ReLU lets most units of a layer die
 CPU_PATCHES, GPU_PATCHES = 1 << 20, 1 << 27  # numbers gathered at a time: to stay in cache, or to need few launches
@@ -26,9 +27,9 @@ def perceptron(features: Tensor, layers: Sequence[nn.Linear]) -> Tensor:
     return layers[-1](features)
 
 
-def neighbours(voxels: Voxels) -> Tensor:
-    """(27, N) rows of each voxel's neighbours, or -1."""
-    return voxels.find(spread(voxels.keys, AROUND)).int()
+def neighbours(voxels: Voxels, size: int = 3) -> Tensor:
+    """(size**3, N) rows of each voxel's neighbours, or -1."""
+    return around(voxels, voxels.keys, size)
 
 
 def _patches(features: Tensor, table: Tensor) -> Iterator[tuple[slice, Tensor]]:
@@ -65,7 +66,8 @@ def lattice_positions(points: Points, voxels: Voxels) -> Tensor:
 
 
 def interpolate(volumes: Sequence[SparseTensor], points: Points) -> Tensor:
-    out = points.xyz.new_zeros(len(points), volumes[0].features.shape[1])
+    dtype = torch.promote_types(points.xyz.dtype, volumes[0].features.dtype)
+    out = points.xyz.new_zeros(len(points), volumes[0].features.shape[1], dtype=dtype)
     for volume in volumes:
         position = lattice_positions(points, volume.voxels)
         low = position.detach().floor()
@@ -74,10 +76,7 @@ def interpolate(volumes: Sequence[SparseTensor], points: Points) -> Tensor:
         rows = volume.voxels.find(spread(pack(low.long(), points.batch), CORNERS)).T
         # An absent corner reads row 0 with a weight of zero, so even an empty volume needs that row.
         features = volume.features if len(volume.voxels) else functional.pad(volume.features, (0, 0, 0, 1))
-        weights = weights * (rows >= 0)
-        out = out + functional.embedding_bag(
-            rows.clamp(min=0), features.to(out.dtype), mode="sum", per_sample_weights=weights
-        )
+        out = out + blend(features.to(dtype), rows.clamp(min=0), weights.to(dtype) * (rows >= 0))
     return out
 
 

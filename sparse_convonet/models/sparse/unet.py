@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from torch import nn
 
-from ...sparse import Conv, Residual, SparseTensor, Voxels
+from ...sparse import Conv, ConvTranspose, Residual, SparseTensor, Voxels
 
 Grow = Callable[[int, SparseTensor, Voxels], Voxels]  # a level's voxels, from the output and input of the one above
 
@@ -15,8 +15,8 @@ class SparseUNet(nn.Module):
         super().__init__()
         self.encoders = nn.ModuleList(map(Residual, channels))
         self.decoders = nn.ModuleList(map(Residual, channels))
-        self.downs = nn.ModuleList(Conv(fine, coarse, size=2) for fine, coarse in pairwise(channels))
-        self.ups = nn.ModuleList(Conv(coarse, fine, size=2) for fine, coarse in pairwise(channels))
+        self.downs = nn.ModuleList(Conv(fine, coarse, size=2, stride=2) for fine, coarse in pairwise(channels))
+        self.ups = nn.ModuleList(ConvTranspose(coarse, fine) for fine, coarse in pairwise(channels))
 
     def forward(
         self, x: SparseTensor, grow: Grow | None = None, prior: SparseTensor | None = None
@@ -31,7 +31,7 @@ class SparseUNet(nn.Module):
 
         skips = [self.encoders[0](x)]
         for level, (down, encoder) in enumerate(zip(self.downs, self.encoders[1:], strict=True), start=1):
-            skips.append(encoder(informed(level, down(skips[-1], skips[-1].voxels.parents()))))
+            skips.append(encoder(informed(level, down(skips[-1]))))
 
         top = skips[-1]
         levels = [self.decoders[-1](top.on(top.voxels.dilated()) if grow else top)]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ...compiling import kernel
+from ..autograd import refuse_second_order
 from ..jit import launch
 from ..reference import SLOPE
 from .gemm import as_array, empty
@@ -29,8 +30,8 @@ class _Activation(torch.autograd.Function):
         return out
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> Tensor:
+        refuse_second_order()
         result = empty(*grad.shape)
         launch(_backward, result, as_array(grad), as_array(*ctx.saved_tensors), ctx.scales)
         return torch.from_numpy(result)

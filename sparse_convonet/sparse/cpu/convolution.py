@@ -9,22 +9,22 @@ from ...compiling import kernel
 from ..convolution import Convolution
 from ..jit import launch
 from ..keys import STEPS
-from ..voxels import Voxels
+from ..tensor import Voxels
 from .gemm import as_array, empty, gemm, multiples, widened
 
 TILE = 192  # output voxels whose rows stay in cache through all the offsets
 
 
-def neighbours(voxels: Voxels) -> Tensor:
-    """(27, N) rows of each voxel's neighbours, or -1."""
-    return torch.from_numpy(launch(_merge_neighbours, voxels.keys.numpy()))
+def neighbours(voxels: Voxels, size: int = 3) -> Tensor:
+    """(size**3, N) rows of each voxel's neighbours, or -1."""
+    return torch.from_numpy(launch(_merge_neighbours, voxels.keys.numpy(), (0,) * size))
 
 
 def _multiply(features: Tensor, weight: Tensor, bias: Tensor, table: Tensor) -> Tensor:
     start = widened(bias)
     out = empty(table.shape[1], len(start))
     launch(_multiply_tiles, out, as_array(features), widened(weight), start, table.numpy())
-    return torch.from_numpy(out[:, : len(bias)])
+    return torch.from_numpy(out[:, : len(bias)]).contiguous()
 
 
 def _correlate(features: Tensor, grad: Tensor, table: Tensor) -> Tensor:
@@ -84,18 +84,22 @@ def _correlate_tiles(features: np.ndarray, grad: np.ndarray, table: np.ndarray, 
 
 
 @kernel(parallel=True)
-def _merge_neighbours(keys: np.ndarray, _threads: int) -> np.ndarray:
-    """Sorted keys stay sorted when shifted, so one linear merge finds all three neighbours in a column along z."""
-    table = np.empty((27, len(keys)), np.int32)
-    for column in numba.prange(9):
-        step, cursor = (column // 3 - 1) * STEPS[0] + (column % 3 - 1) * STEPS[1] - 1, 0
+def _merge_neighbours(keys: np.ndarray, column_like: tuple[int, ...], _threads: int) -> np.ndarray:
+    """Sorted keys stay sorted when shifted, so one linear merge finds all the neighbours in a column along z.
+
+    The kernel's size comes as a tuple's length, which the compiler knows, so that it unrolls the loop along z.
+    """
+    size, reach = len(column_like), len(column_like) // 2
+    table = np.empty((size**3, len(keys)), np.int32)
+    for column in numba.prange(size**2):
+        step, cursor = (column // size - reach) * STEPS[0] + (column % size - reach) * STEPS[1] - reach, 0
         for row in range(len(keys)):
             lowest = keys[row] + step
             while cursor < len(keys) and keys[cursor] < lowest:
                 cursor += 1
             found = cursor
-            for dz in range(3):
+            for dz in range(len(column_like)):
                 present = keys[min(found, len(keys) - 1)] == lowest + dz
-                table[3 * column + dz, row] = found if present else -1
+                table[size * column + dz, row] = found if present else -1
                 found += present
     return table

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ...compiling import kernel
 from .. import reference
+from ..autograd import tracked
 from ..grid import Points
 from ..interpolation import check_volumes
 from ..jit import launch
@@ -22,7 +23,8 @@ BLOCK, BUCKETS = 16, 1 << 14  # queries are taken block by block, of this many v
 
 
 def decode(volumes: Sequence[SparseTensor], points: Points, layers: Sequence[nn.Linear]) -> Tensor:
-    if torch.is_grad_enabled():
+    parameters = (parameter for layer in layers for parameter in (layer.weight, layer.bias))
+    if tracked(points.xyz, *(volume.features for volume in volumes), *parameters):
         return reference.perceptron(interpolate(volumes, points), layers)
     check_volumes(volumes, layers[0].in_features)
     features = tuple(widened(volume.features, RUN) for volume in volumes)

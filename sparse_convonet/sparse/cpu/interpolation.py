@@ -15,7 +15,7 @@ from ...compiling import kernel
 from ..grid import Points
 from ..interpolation import Interpolation
 from ..keys import BIAS, BITS, CORNERS, STEPS, VOID, distinct, slot, spread
-from ..voxels import Voxels
+from ..tensor import Voxels
 from .gemm import as_array, multiply_add, widened
 
 BRICK = 4  # cells along a brick's side. It lists one voxel more, which the next brick lists too

@@ -13,7 +13,7 @@ from torch import Tensor
 from .. import keys
 from ..grid import Points
 from ..interpolation import Interpolation
-from ..voxels import Voxels
+from ..tensor import Voxels
 from .convolution import block, cells, gather
 
 QUERIES = 128  # in a program
