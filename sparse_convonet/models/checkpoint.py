@@ -93,5 +93,9 @@ class Checkpoint:
 
 
 def load_model(path: Path | str | None = None, device: str | None = None, engine: EngineName = "native") -> Model:
-    """The model in a checkpoint, by default the one that ships with the package, on a GPU if there is one."""
-    return Checkpoint.read(Path(path or SHIPPED)).model(engine, path).to(choose_device(device, engine)).eval()
+    """The model in a checkpoint, by default the one that ships with the package, on a GPU if there is one.
+
+    Its weights are frozen, so that using it builds no graph. `model.requires_grad_()` asks for their gradients.
+    """
+    model = Checkpoint.read(Path(path or SHIPPED)).model(engine, path)
+    return model.to(choose_device(device, engine)).eval().requires_grad_(False)

@@ -13,6 +13,7 @@ from ..io import ScanLike, to_cloud
 from ..settings import Settings
 from ..sparse import Grid
 from .field import Field
+from .gradients import asking, warn_unreached
 from .model import Input
 
 LATTICE = 128  # cells along a side of the mesher's lattice, as in the paper
@@ -29,8 +30,12 @@ class CubeConfig(Settings):
 
 
 def finite_points(points: ScanLike) -> Tensor:
-    """(N, 3) float32, without NaN rows."""
-    xyz = torch.tensor(to_cloud(points).points)
+    """(N, 3) float32 on the CPU, without NaN rows."""
+    unreached = asking(points)
+    with torch.no_grad():
+        xyz = torch.tensor(to_cloud(points).points)
+    xyz = unreached.pop("points", xyz).cpu()
+    warn_unreached(unreached, "this model reads only the points")
     xyz = xyz[xyz.isfinite().all(1)].float()
     if not len(xyz):
         raise InputError("there are no finite points")
@@ -60,9 +65,8 @@ def bounded_field(
     """The field of a function from (M, 3) places to (M,) logits, meant for a (2, 3) box in the same units."""
 
     def decode(xyz: Tensor) -> Tensor:
-        with torch.set_grad_enabled(xyz.requires_grad):
-            occupied = logits((xyz.double() * cell).float()) if len(xyz) else xyz[:, 0]
-            return torch.stack([occupied, torch.full_like(occupied, SURELY_SEEN)], dim=1)
+        occupied = logits((xyz.double() * cell).float()) if len(xyz) else xyz[:, 0]
+        return torch.stack([occupied, torch.full_like(occupied, SURELY_SEEN)], dim=1)
 
     grid = Grid(torch.zeros(3, dtype=torch.float64), cell).to(points.device)
-    return Field(grid, points / cell, decode, bounds / cell, math.log(threshold / (1 - threshold)))
+    return Field(grid, points.detach() / cell, decode, bounds / cell, math.log(threshold / (1 - threshold)))

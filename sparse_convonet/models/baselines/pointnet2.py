@@ -25,8 +25,8 @@ class Abstraction(nn.Module):
 
     def forward(self, xyz: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """(B, N, 3) and (B, N, C) to the same for `count` points."""
-        centres = _take(xyz, farthest_points(xyz, self.count))
-        ranks = (torch.cdist(centres, xyz) <= self.radius).cumsum(2, dtype=torch.int32)
+        centres = _take(xyz, farthest_points(xyz.detach(), self.count))
+        ranks = (torch.cdist(centres.detach(), xyz.detach()) <= self.radius).cumsum(2, dtype=torch.int32)
         wanted = torch.arange(1, self.neighbours + 1, dtype=torch.int32, device=xyz.device).minimum(ranks[..., -1:])
         rows = torch.searchsorted(ranks, wanted)  # the first few in each ball, the last repeated if they run out
         grouped = torch.cat([_take(xyz, rows) - centres[:, :, None], _take(features, rows)], dim=3)

@@ -40,7 +40,6 @@ class CubeModel(Model):
         """Bytes while (N, 3) points are encoded and their field is meshed."""
         return MESHING_BYTES
 
-    @torch.no_grad()
     def encode(self, points: ScanLike) -> Field:
         """The field of (N, 3) points in the unit cube or, for a voxel model, of an (R, R, R) grid that fills it."""
         inputs = (_as_voxels if self.input == "voxels" else points_in_cube)(points).to(self.device)

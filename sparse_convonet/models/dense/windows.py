@@ -63,10 +63,9 @@ class SlidingWindows(Model):
         voxels = (self.tiling(points)[0].diff(dim=0) / self.config.voxel_size + 8).prod().item()
         return 4 * self.config.width * (voxels + 10 * self.config.grids[0].resolution ** 3) * bool(self.config.volume)
 
-    @torch.no_grad()
     def encode(self, points: ScanLike) -> Field:
         xyz = (finite_points if self.frame == "metres" else points_in_cube)(points).to(self.device)
-        (box, corners), side, size = self.tiling(xyz), self._side, self.config.voxel_size
+        (box, corners), side, size = self.tiling(xyz.detach()), self._side, self.config.voxel_size
         reach = box + box.new_tensor([[-2 * size], [2 * size]])  # room to close the backs of walls
 
         def window(low: Tensor) -> list[FeatureGrid]:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ...sparse import Octree, Points, SparseTensor, Voxels, add_rows_, keys
+from ...sparse import Octree, Points, SparseTensor, Voxels, add_rows_, keys, tracked
 from ...sparse.octree import BLOCK, corners_of
 from ..preparation import PreparedScan
 from .planes import RESOLUTION
@@ -42,6 +42,7 @@ class Cascade:
     model: SparseConvONet
     passes: list[Pass]  # finest first
     middle: int  # where the network has the scan's origin along each axis: amid one cube of the first pass's planes
+    asking: list[Tensor]  # the weights that asked for gradients
 
     @classmethod
     def run(cls, model: SparseConvONet, scan: PreparedScan, guesses: Tensor, part: Part | None = None) -> Self:
@@ -66,7 +67,7 @@ class Cascade:
             corners = Voxels(corners_of(chosen), (BLOCK,) * 3, model.engine)
             domain = SparseTensor(corners, xyz.new_ones(len(corners), config.width))  # any narrower would be padded
             passes.insert(0, Pass(level, _for_queries(features), domain))
-        return cls(model, passes, middle)
+        return cls(model, passes, middle, list(filter(tracked, model.parameters())))
 
     @property
     def octree(self) -> Octree:
@@ -76,22 +77,23 @@ class Cascade:
 
     def logits(self, xyz: Tensor) -> Tensor:
         """(M, 5) at (M, 3) places. Each pass fades into the coarser one at the edge of its domain."""
-        with torch.set_grad_enabled(xyz.requires_grad):
-            out, rows = xyz.new_zeros(len(xyz), 5), torch.arange(len(xyz), device=xyz.device)
-            left = torch.ones_like(xyz[:, 0])
-            for each in self.passes:
-                local = xyz.index_select(0, rows) / 2**each.level
-                share = each.share(local)
-                own, rest = (share > 0).nonzero()[:, 0], (share < 1).nonzero()[:, 0]
-                if len(own):
-                    queries = Points.of(local.index_select(0, own) + (self.middle >> each.level))
-                    add_rows_(out, rows[own], self.model.decode(each.features, queries) * (left * share)[own, None])
-                if not len(rest):
-                    break
-                rows, left = rows[rest], (left * (1 - share))[rest]
-            return out
+        out, rows = xyz.new_zeros(len(xyz), 5), torch.arange(len(xyz), device=xyz.device)
+        left = torch.ones_like(xyz[:, 0])
+        for each in self.passes:
+            local = xyz.index_select(0, rows) / 2**each.level
+            share = each.share(local)
+            own, rest = (share > 0).nonzero()[:, 0], (share < 1).nonzero()[:, 0]
+            if len(own):
+                queries = Points.of(local.index_select(0, own) + (self.middle >> each.level))
+                add_rows_(out, rows[own], self.model.decode(each.features, queries) * (left * share)[own, None])
+            if not len(rest):
+                break
+            rows, left = rows[rest], (left * (1 - share))[rest]
+        # Weights that only make choices, such as which voxels to keep, have a gradient too: zero.
+        return out + sum(weight.flatten()[:0].sum() for weight in self.asking) if tracked(*self.asking) else out
 
 
+@torch.no_grad()
 def _gains(model: SparseConvONet, features: Features, blocks: Tensor) -> Tensor:
     """(B,) by how many of its voxels a pass expects a finer one to be nearer the truth in those blocks."""
     assert model.volume

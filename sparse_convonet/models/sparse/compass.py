@@ -37,6 +37,11 @@ class Patches:
     links: Tensor  # (2, L) rows of cells
     agreement: Tensor  # (L,) logits that both axes point into the air, or both away
 
+    def tracked_axes(self) -> tuple[Tensor, Tensor]:
+        """The same axes and lengths, with the gradients that training stops."""
+        outer = self.normals[:, :, None] * self.normals[:, None]
+        return _principal(self.moments + (outer - outer.detach()))
+
     def losses(self, point_normals: Tensor) -> Tensor:
         """Against the (N, 3) true normals."""
         truth = average(point_normals, self.rows, len(self.cells))
@@ -86,9 +91,11 @@ class Compass(nn.Module):
         """(N, 3) normals into the air, for one scan in random order. A dense one is read by a sample."""
         cells, rows = voxelize(self.centred(points), engine, (self.pointnet.cell,) * 3)
         patches = self(points[: max(SAMPLE, self.pointnet.most * len(cells))], engine)
-        leaning = (dot(patches.normals, patches.axes) / patches.lengths.clamp(min=0.3)).clamp(-0.98, 0.98)
-        signs = consistent_signs(2 * leaning.atanh(), patches.links, patches.agreement)
-        normals = SparseTensor(patches.cells, patches.axes * (signs * patches.lengths)[:, None])
+        with torch.no_grad():
+            leaning = (dot(patches.normals, patches.axes) / patches.lengths.clamp(min=0.3)).clamp(-0.98, 0.98)
+            signs = consistent_signs(2 * leaning.atanh(), patches.links, patches.agreement)
+        axes, lengths = patches.tracked_axes() if patches.moments.requires_grad else (patches.axes, patches.lengths)
+        normals = SparseTensor(patches.cells, axes * (signs * lengths)[:, None])
         return normals.on(cells).features.index_select(0, rows)
 
 

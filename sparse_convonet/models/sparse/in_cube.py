@@ -34,7 +34,6 @@ class SparseCubeConfig(SparseConfig, CubeConfig):
 class SparseInCube(SparseConvONet):
     Config = SparseCubeConfig
 
-    @torch.no_grad()
     def encode(self, points: ScanLike) -> Field:  # type: ignore[override]
         xyz, grid = points_in_cube(points), self.config.grid
         field = self.encode_prepared(PreparedScan(grid, grid.to_voxels(xyz), torch.zeros_like(xyz)))

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import ClassVar, cast
 
-import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
@@ -11,8 +10,9 @@ from ...io import ScanLike
 from ...sparse import Engine, EngineName, Points, dot, load_engine
 from ..batch import Batch
 from ..field import LARGE_CHUNK, Field
+from ..gradients import prepare_tracked, reserve_graph
 from ..model import Model
-from ..preparation import PreparedScan, prepare
+from ..preparation import PreparedScan
 from .cascade import Cascade
 from .compass import Compass
 from .config import SparseConfig
@@ -71,23 +71,26 @@ class SparseConvONet(Model):
         """(M, 5) logits, as in `Field`."""
         return SHARPNESS * self.engine.decode(features.volumes, queries, cast(list[nn.Linear], list(self.decoder)))
 
-    @torch.no_grad()
     def encode(self, points: ScanLike, directions: ArrayLike | None = None, voxel_size: float | None = None) -> Field:
         """The field of a scan in any units and pose. (N, 3) `directions` are normals, or point to the sensor."""
-        return self.encode_prepared(prepare(points, directions, voxel_size, finer=self.config.finer))
+        return self.encode_prepared(prepare_tracked(points, directions, voxel_size, self.config.finer))
 
-    @torch.no_grad()
     def encode_prepared(self, scan: PreparedScan, guesses: Tensor | None = None, part: Part | None = None) -> Field:
         """A `part` of a scan takes the (N, 3) `guesses` that `guess_sides` made for the whole."""
         scan = scan.to(self.device)
+        reserve_graph(scan, self)
         if guesses is None:
             guesses = scan.directions if scan.knows_sides else self.guess_sides(scan.points / scan.typical)
         cascade = Cascade.run(self, scan, guesses.to(self.device), part)
         return Field(
-            scan.grid, scan.points, cascade.logits, octree=cascade.octree, typical=scan.typical, chunk=LARGE_CHUNK
+            scan.grid,
+            scan.points.detach(),
+            cascade.logits,
+            octree=cascade.octree,
+            typical=scan.typical,
+            chunk=LARGE_CHUNK,
         )
 
-    @torch.no_grad()
     def guess_sides(self, xyz: Tensor) -> Tensor:
         """(N, 3) expected normals of (N, 3) points in units of their scan's typical voxel."""
         return self.compass.oriented(Points.of(xyz.to(self.device)), self.engine)
