@@ -51,7 +51,7 @@ def unet(model, x, backward):
 def time_unet(engine, threads, keys, features, passes, repeat):
     """Seconds for each pass, after a warm-up that also shows the engine to be right."""
     torch.set_num_threads(threads)
-    model, reference = (scn.load_model(device="cpu", engine=name) for name in (engine, "reference"))
+    model, reference = (scn.load_model(device="cpu", engine=name).requires_grad_() for name in (engine, "reference"))
     x, few = (SparseTensor(Voxels(keys[:n], (1, 1, 1), model.engine), features[:n]) for n in (None, 100))
     assert difference(unet(model, few, True)[-1], unet(reference, few, False)[-1]) < 1e-4
     return {name: seconds(partial(unet, model, x, PASSES[name]), repeat) for name in passes}

@@ -52,9 +52,10 @@ def as_rows(values: Any, name: str, dtype: type = np.float64) -> np.ndarray:
 def _sensors(cloud: Cloud) -> np.ndarray | None:
     if cloud.sensors is None:
         return None
-    if np.shape(cloud.sensors) not in ((3,), (len(cloud), 3)):
+    sensors = cloud.sensors if hasattr(cloud.sensors, "shape") else np.asarray(cloud.sensors)
+    if (shape := tuple(sensors.shape)) not in ((3,), (len(cloud), 3)):
         raise InputError(f"sensors must be one place of shape (3,), or one for each of the {len(cloud):,} points")
-    return as_rows(np.reshape(cloud.sensors, (-1, 3)), "sensors").reshape(np.shape(cloud.sensors))
+    return as_rows(sensors[None] if len(shape) == 1 else sensors, "sensors").reshape(shape)
 
 
 def _trimesh_contents(part: Any) -> Contents:

@@ -44,9 +44,10 @@ class Field:
         """That voxel in the scan's units."""
         return self.typical * self.grid.voxel_size
 
-    def logits(self, xyz: Tensor) -> Tensor:
-        """`decode` for any number of queries."""
-        return torch.cat([self.decode(chunk) for chunk in xyz.split(self.chunk if xyz.is_cpu else LARGE_CHUNK)])
+    def logits(self, xyz: Tensor, with_graph: bool = False) -> Tensor:
+        """`decode` for any number of queries. Meshing wants no graph, so they or the caller must ask for one."""
+        with torch.set_grad_enabled(torch.is_grad_enabled() and (with_graph or xyz.requires_grad)):
+            return torch.cat([self.decode(chunk) for chunk in xyz.split(self.chunk if xyz.is_cpu else LARGE_CHUNK)])
 
     def solidity(self, xyz: Tensor) -> Tensor:
         """`logits`, shifted to be zero on the surface and negative beyond the bounds."""
@@ -88,7 +89,7 @@ class Field:
     def occupancy(self, queries: ArrayLike) -> np.ndarray: ...
     def occupancy(self, queries: Tensor | ArrayLike) -> Tensor | np.ndarray:
         """(...) probabilities at (..., 3) places in the scan's coordinates: a tensor for a tensor, else an array."""
-        return self._at(queries, lambda xyz: self.logits(xyz)[:, 0].sigmoid())
+        return self._at(queries, lambda xyz: self.logits(xyz, with_graph=True)[:, 0].sigmoid())
 
     def distance(self, queries: Tensor | ArrayLike) -> Any:
         """Likewise, signed distances to the mesh, in the scan's units and positive in the air."""

@@ -25,6 +25,7 @@ class PreparedScan:
     directions: Tensor  # (N, 3) unit vectors into the air, or zeros
     typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
     rays: Tensor | None = None  # (R, 2, 3) in voxel units, on the CPU: sensors, and points that they saw
+    rows: np.ndarray | None = None  # on request: where the points came in the scan, but for any that were added
 
     @property
     def knows_sides(self) -> bool:
@@ -45,6 +46,7 @@ def prepare(
     voxel_size: float | None = None,
     up: Up | None = None,
     finer: int = FINER,
+    with_rows: bool = False,
 ) -> PreparedScan:
     """Drop NaN rows, duplicates and far strays, and lay a grid. The order of the rows makes no difference."""
     cloud = in_lengths(stored := to_cloud(scan), voxel_size)
@@ -75,7 +77,8 @@ def prepare(
         to_air = _units(lambda part: eye - part, local)
     else:
         to_air = torch.zeros(3).expand(local.shape)
-    return PreparedScan(grid.in_units(stored.units), torch.from_numpy(local), to_air, found.typical, rays)
+    ready = PreparedScan(grid.in_units(stored.units), torch.from_numpy(local), to_air, found.typical, rays)
+    return replace(ready, rows=rows) if with_rows else ready
 
 
 def _rays(cloud: Cloud, grid: Grid, xyz: np.ndarray, rows: np.ndarray, station: np.ndarray | None) -> Tensor | None:

@@ -1,5 +1,6 @@
 """The main job."""
 
+import torch
 from trimesh import Trimesh
 from trimesh.visual import ColorVisuals
 
@@ -40,7 +41,7 @@ def reconstruct(
         faces: the most faces that the mesh may have.
         confidence: give each vertex the probability that it was seen, as `vertex_attributes["confidence"]`.
     """
-    with within(max_memory):
+    with within(max_memory), torch.no_grad():
         cloud = to_cloud(scan)
         field = encode_scan(cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight)
         return mesh_field(field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)

@@ -37,6 +37,7 @@ def _losses(batches: list[Any], model: Model) -> dict[str, float]:
     return {"loss": sum(means.values()), **means}
 
 
+@torch.no_grad()
 def _overlap(trials: list[Trial], model: Model) -> dict[str, float]:
     """The field's mean IoU, at the threshold that suits it best."""
     ious = np.zeros(len(THRESHOLDS))
