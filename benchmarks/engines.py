@@ -1,6 +1,8 @@
 """The shipped sparse U-Net on a CPU, growth and map building included: the built-in engine beside MinkowskiEngine.
 
 sparse-convonet install-minkowski && python benchmarks/engines.py [--blas LIBRARY...]
+
+The built-in forward pass is in 16-bit integers, as in inference. All else is in float32.
 """
 
 import argparse
@@ -16,7 +18,7 @@ import torch
 from workload import afresh, difference, scan_of, seconds, unet_input
 
 import sparse_convonet as scn
-from sparse_convonet.sparse import SparseTensor, Voxels, load_engine
+from sparse_convonet.sparse import SparseTensor, Voxels, load_engine, low_precision
 
 PASSES = {"forward": False, "forward and backward": True}
 
@@ -40,7 +42,7 @@ class Setting(NamedTuple):
 
 
 def unet(model, x, backward):
-    with torch.set_grad_enabled(backward):
+    with torch.set_grad_enabled(backward), low_precision(not backward):
         levels = [level.features for level in model.volume(afresh(x, model.engine)).volumes]
     if backward:
         model.zero_grad()

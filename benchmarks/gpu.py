@@ -126,7 +126,9 @@ def training_steps(name):
 def room(name):
     """Bare points to a mesh, whole and by stage."""
     model, points = scn.load_model(device=DEVICE, engine=name), scan_of(POINTS).points
-    mesh, expected = scn.reconstruct(points, model), scn.reconstruct(points, scn.load_model(device="cpu"))
+    on_cpu = scn.load_model(device="cpu")
+    on_cpu.exact = True
+    mesh, expected = scn.reconstruct(points, model), scn.reconstruct(points, on_cpu)
     scan = prepare(points)
     stages = {
         "points to mesh": partial(scn.reconstruct, points, model),

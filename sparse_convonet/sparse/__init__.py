@@ -10,6 +10,7 @@ from .grid import Grid, Points, dot
 from .groups import add_rows_, average, components, sum_by
 from .layers import Conv, ConvTranspose, GenerativeConvTranspose, GlobalPool, PerVoxel, Pool, Residual, cat
 from .octree import Octree
+from .precision import low_precision
 from .reference import SLOPE
 from .tensor import Engine, SparseTensor, Voxels
 from .threads import side_by_side
@@ -40,6 +41,7 @@ __all__ = [
     "dot",
     "from_points",
     "load_engine",
+    "low_precision",
     "ranks_per_gpu",
     "side_by_side",
     "sum_by",

@@ -121,7 +121,9 @@ def test_maps_convolutions_and_queries_never_wait_for_the_device():
 
 def test_a_scan_becomes_the_same_mesh_without_leaving_the_device(room):
     scan = prepare(room.points[:3000], None, 0.25)
-    expected = Finish()(load_model(device="cpu").encode_prepared(scan))
+    on_cpu = load_model(device="cpu")
+    on_cpu.exact = True
+    expected = Finish()(on_cpu.encode_prepared(scan))
     model = load_model(device="cpu")
     with pretend_gpu() as gpu:
         field = model.to(DEVICE).encode_prepared(scan)

@@ -135,6 +135,7 @@ def test_gradients_return_to_the_rows_and_tensors_of_a_cloud(ball):
 
 def test_a_graph_is_built_only_on_request_and_changes_no_answer(ball):
     (points, _, queries), model = ball, load_model()
+    model.exact = True
     with torch.autograd.graph.saved_tensors_hooks(lambda _: pytest.fail("a graph was built"), lambda saved: saved):
         plain = model.encode(points)
         expected = plain.occupancy(queries).numpy()

@@ -58,7 +58,9 @@ def test_levels_share_one_manager_and_each_is_inserted_once(engine, monkeypatch)
 
 def assert_same_field_on_both_engines(checkpoint, points):
     queries = torch.from_numpy(points[-1000:])
-    fields = (load_model(checkpoint, "cpu", name).encode(points[:3000], None, 0.25) for name in ("minkowski", "native"))
+    models = [load_model(checkpoint, "cpu", name) for name in ("minkowski", "native")]
+    models[1].exact = True
+    fields = (model.encode(points[:3000], None, 0.25) for model in models)
     assert_within(*(field.logits(field.grid.to_voxels(queries)) for field in fields))
 
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from ...io import ScanLike
-from ...sparse import Engine, EngineName, Points, dot, load_engine
+from ...sparse import Engine, EngineName, Points, dot, load_engine, low_precision, tracked
 from ..batch import Batch
 from ..field import LARGE_CHUNK, Field
 from ..gradients import prepare_tracked, reserve_graph
@@ -27,6 +27,7 @@ SHARPNESS = 4.0  # logits climb by about eight across a voxel, which features of
 
 class SparseConvONet(Model):
     Config: ClassVar[type[SparseConfig]] = SparseConfig
+    exact = False  # encode in float32, as it does anyway for gradients
 
     def __init__(self, config: SparseConfig, engine: EngineName = "native") -> None:
         super().__init__(config, engine)
@@ -81,7 +82,8 @@ class SparseConvONet(Model):
         reserve_graph(scan, self)
         if guesses is None:
             guesses = scan.directions if scan.knows_sides else self.guess_sides(scan.points / scan.typical)
-        cascade = Cascade.run(self, scan, guesses.to(self.device), part)
+        with low_precision(not (self.exact or tracked(scan.points, scan.directions, *self.parameters()))):
+            cascade = Cascade.run(self, scan, guesses.to(self.device), part)
         return Field(
             scan.grid,
             scan.points.detach(),

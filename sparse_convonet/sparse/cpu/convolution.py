@@ -9,10 +9,13 @@ from ...compiling import kernel
 from ..convolution import Convolution
 from ..jit import launch
 from ..keys import STEPS
+from ..precision import ALLOWED
 from ..tensor import Voxels
-from .gemm import as_array, empty, gemm, multiples, widened
+from .gemm import HAS_PAIRS, as_array, empty, gemm, multiples, widened
+from .quantizing import dequantize, quantized
 
 TILE = 192  # output voxels whose rows stay in cache through all the offsets
+FEWEST = 400  # voxels for which quantizing the weight pays. The features' only does under a kernel of size 3 or more
 
 
 def neighbours(voxels: Voxels, size: int = 3) -> Tensor:
@@ -22,8 +25,14 @@ def neighbours(voxels: Voxels, size: int = 3) -> Tensor:
 
 def _multiply(features: Tensor, weight: Tensor, bias: Tensor, table: Tensor) -> Tensor:
     start = widened(bias)
-    out = empty(table.shape[1], len(start))
-    launch(_multiply_tiles, out, as_array(features), widened(weight), start, table.numpy())
+    out, factors = empty(table.shape[1], len(start)), (as_array(features), widened(weight))
+    worthwhile = HAS_PAIRS and features.shape[1] % 2 == 0 and len(features) and len(weight) > 8 and len(out) >= FEWEST
+    if ALLOWED.get() and worthwhile and (integers := quantized(*factors)):
+        sums = out.view(np.int32)
+        launch(_multiply_tiles, sums, *integers[:2], np.zeros(len(start), np.int32), table.numpy())
+        launch(dequantize, sums, np.float32(integers[2]), start)
+    else:
+        launch(_multiply_tiles, out, *factors, start, table.numpy())
     return torch.from_numpy(out[:, : len(bias)]).contiguous()
 
 

@@ -18,15 +18,27 @@ ROWS, WIDTH = (8, 32) if "+avx512f" in _FEATURES else (6, 16)
 SHORT = 4  # rows: a block of fewer is no faster, because each sum waits for its last term
 LANES = 16
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
+HAS_PAIRS = "+avx2" in _FEATURES  # one instruction multiplies and adds pairs of int16: twice float32's rate
 
 
 def multiply_add(builder: ir.IRBuilder, scalar: ir.Value, vector: ir.Value, total: ir.Value) -> ir.Value:
-    """LLVM's instructions for scalar * vector + total."""
+    """LLVM's instructions for scalar * vector + total. An int32 is a pair of int16, whose two products are added."""
     single = builder.insert_element(vector.type(ir.Undefined), scalar, ir.IntType(32)(0))
     spread = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), vector.type.count)(None))
+    if isinstance(scalar.type, ir.IntType):
+        return builder.add(total, _pair_products(builder, spread, vector))
     kind = ir.FunctionType(vector.type, [vector.type] * 3)
     fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{vector.type.count}f32")
     return builder.call(fused, [spread, vector, total])
+
+
+def _pair_products(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    """The form in which LLVM knows x86's pmaddwd, and VNNI's vpdpwssd with the sum that follows."""
+    count, index = a.type.count, ir.IntType(32)
+    halves = (builder.bitcast(pairs, ir.VectorType(ir.IntType(16), 2 * count)) for pairs in (a, b))
+    products = builder.mul(*(builder.sext(half, ir.VectorType(index, 2 * count)) for half in halves))
+    lanes = (ir.VectorType(index, count)(list(range(first, 2 * count, 2))) for first in (0, 1))
+    return builder.add(*(builder.shuffle_vector(products, products, picked) for picked in lanes))
 
 
 def _register_block(height: int) -> Callable[..., None]:
@@ -46,7 +58,10 @@ def _register_block(height: int) -> Callable[..., None]:
             return builder.gep(base, [builder.load(builder.gep(offsets, [index]))])
 
         def vectors(row: ir.Value) -> list[ir.Value]:
-            start = builder.bitcast(builder.gep(row, [column]), VECTOR.as_pointer())
+            start = builder.bitcast(
+                builder.gep(row, [column]),
+                ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES).as_pointer(),
+            )
             return [builder.gep(start, [column.type(i)]) for i in range(WIDTH // LANES)]
 
         rows = [builder.add(first, first.type(i)) for i in range(height)]
@@ -89,7 +104,7 @@ def gemm(
 ) -> None:
     """out[out_rows[r] + c] += a[a_rows[r] + a_terms[t]] * b[b_terms[t] + c], for r < rows, t < terms and every column.
 
-    The matrices are contiguous float32 and the offsets count their elements. Rows of `out` must be distinct, and
+    The matrices are all contiguous float32 or int32, and the offsets count their elements. Rows of `out` must be distinct, and
     its width a multiple of WIDTH.
     """
     for row in range(0, rows, ROWS):
