@@ -20,7 +20,7 @@ FAR = 1e12  # voxels: float32 still holds its square
 STEEPNESS = 8.0  # logits a voxel, with which a solid ends at the bounds
 
 
-class _kept(Generic[T]):  # noqa: N801
+class _kept(Generic[T]):
     """`functools.cached_property` without Python 3.11's lock, which would let only one scan be meshed at a time."""
 
     def __init__(self, make: Callable[[Any], T]) -> None:

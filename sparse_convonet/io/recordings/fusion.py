@@ -60,7 +60,7 @@ class Surface:
         self.spans = np.zeros((len(poses), 2), int)  # each frame's rows
         self.spheres = np.zeros((len(poses), 4))  # and the centre and radius about them
         self.errors = np.full(len(poses), np.nan)  # the median of each frame's matches, if it had any
-        self.sightings: list[tuple[int, np.ndarray]] = []  # a frame, and some of the rows that it saw
+        self.sightings = [np.empty((2, 0), int)]  # frames, and some of the rows that they saw
 
     def add(self, number: int, view: View) -> None:
         """Refine the surfels so far, and make new ones for what they leave out."""
@@ -97,8 +97,7 @@ class Surface:
 
     def _rays(self) -> np.ndarray:
         """(R, 2, 3) from every camera to some of the surfels that it saw, unless they were outvoted."""
-        frames = np.concatenate([np.full(len(rows), number) for number, rows in self.sightings] or [[]]).astype(int)
-        rows = np.concatenate([rows for _, rows in self.sightings] or [[]]).astype(int)
+        frames, rows = np.concatenate(self.sightings, axis=1)
         kept = self.surfels["votes"][rows] >= 0
         return np.stack([self.eyes[frames[kept]], self.points[rows[kept]]], axis=1) + self.origin
 
@@ -115,7 +114,7 @@ class Surface:
     def _average(self, number: int, view: View, matches: np.ndarray, gate: float) -> None:
         """The gate keeps corners and details as sharp as the sensor and the poses allow."""
         inverse, most = self.inverses[number], min(RAYS // (3 * len(self.poses)) + 1, FRAME_RAYS)
-        self.sightings.append((number, matches["row"][:: len(matches) // most + 1].copy()))
+        self.sightings.append(np.stack(np.broadcast_arrays(number, matches["row"][:: len(matches) // most + 1])))
         average(self.points, self.surfels, matches, gate, number, self.eyes, inverse, view.picture, view.to_picture)
 
     def _resize(self, rows: int) -> None:

@@ -104,8 +104,8 @@ def gemm(
 ) -> None:
     """out[out_rows[r] + c] += a[a_rows[r] + a_terms[t]] * b[b_terms[t] + c], for r < rows, t < terms and every column.
 
-    The matrices are all contiguous float32 or int32, and the offsets count their elements. Rows of `out` must be distinct, and
-    its width a multiple of WIDTH.
+    The matrices are all contiguous float32 or int32, and the offsets count their elements. Rows of `out` must be
+    distinct, and its width a multiple of WIDTH.
     """
     for row in range(0, rows, ROWS):
         for column in range(0, out.shape[-1], WIDTH):
