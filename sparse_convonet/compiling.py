@@ -6,12 +6,10 @@ Numba's cache sees only a kernel's own file: delete the __pycache__ folders afte
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import event
-
-T = TypeVar("T")
 
 
 class _Notice(event.Listener):
@@ -31,7 +29,7 @@ class _Notice(event.Listener):
 event.register("numba:compile", _Notice())
 
 
-def kernel(**options: Any) -> Callable[[Callable[..., T]], Callable[..., T]]:
+def kernel[T](**options: Any) -> Callable[[Callable[..., T]], Callable[..., T]]:
     """`numba.njit`, cached beside the source or, if that is read-only, in the user's cache folder."""
 
     def decorate(function: Callable[..., T]) -> Callable[..., T]:

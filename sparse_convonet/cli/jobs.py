@@ -5,14 +5,12 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 
 from ..machine import free_memory
 from ..sparse import side_by_side
 
-T = TypeVar("T")
 MOST_WORKERS = 8
 LEAST_SHARE, PER_FILE_BYTE = 3e9, 150  # bytes for each worker, so that sharing memory splits no room
 
@@ -27,7 +25,7 @@ def share_out(scans: list[list[Path]], budget: int | None) -> tuple[int, int | N
 
 
 @contextmanager
-def in_order(
+def in_order[T](
     work: Callable[[list[Path], Path], T], jobs: list[tuple[list[Path], Path]], workers: int
 ) -> Iterator[list[Callable[[], T]]]:
     """For each job, a function that waits for its result. Workers begin with the largest, so that they end together."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .contents import Contents, as_bytes, as_cloud
 from .read import cloud_of, read_cloud
 
 # A Cloud, an (N, 3) array or tensor, a cloud or mesh of trimesh or Open3D, or a file's path. Open3D has no types.
-ScanLike: TypeAlias = Any
+type ScanLike = Any
 
 
 def to_cloud(scan: ScanLike) -> Cloud:

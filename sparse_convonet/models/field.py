@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar, overload
+from functools import cached_property
+from typing import Any, overload
 
 import numpy as np
 import torch
@@ -14,20 +15,9 @@ from ..mapping import Places, Space
 from ..meshing import Finish, Surface, whole_surface
 from ..sparse import Grid, Octree
 
-T = TypeVar("T")
 CHUNK, LARGE_CHUNK = 1 << 15, 1 << 19  # queries at a time: few stay in cache; many suit a GPU or a fused kernel
 FAR = 1e12  # voxels: float32 still holds its square
 STEEPNESS = 8.0  # logits a voxel, with which a solid ends at the bounds
-
-
-class _kept(Generic[T]):
-    """`functools.cached_property` without Python 3.11's lock, which would let only one scan be meshed at a time."""
-
-    def __init__(self, make: Callable[[Any], T]) -> None:
-        self.make, self.__doc__ = make, make.__doc__
-
-    def __get__(self, owner: Any, _: type | None = None) -> T:
-        return vars(owner).setdefault(self.make.__name__, self.make(owner)) if owner else self  # type: ignore[return-value]
 
 
 @dataclass(frozen=True)
@@ -75,12 +65,12 @@ class Field:
         """The paper's models have no sheet: their one surface is closed."""
         return finish(self) if self.bounds is None else whole_surface(self)
 
-    @_kept
+    @cached_property
     def sheet(self) -> Surface:
         """The default mesh, in voxel units."""
         return self.surface(Finish())
 
-    @_kept
+    @cached_property
     def space(self) -> Space:
         if not len(self.sheet.faces):
             raise InputError(f"found no surface at a voxel size of {self.grid.voxel_size:.3g}")

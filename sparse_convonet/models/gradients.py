@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -18,7 +18,6 @@ from ..sparse import tracked
 from ..survey import Workload, costs
 from .preparation import PreparedScan, prepare
 
-Encoder = TypeVar("Encoder", bound=Callable[..., Any])
 GRAPH_APPETITE = 3  # bytes of encoding and its backward pass, for each of encoding alone
 SAME_DIRECTION, SAME_PLACE = 1e-4, 0.01  # the most that rounding explains: in a unit vector, and in voxels
 
@@ -34,7 +33,7 @@ def warn_unreached(names: Collection[str], reason: str) -> None:
         warnings.warn(f"no gradient reaches the {' or '.join(names)}: {reason}", stacklevel=2)
 
 
-def without_gradients(encode: Encoder) -> Encoder:
+def without_gradients[Encoder: Callable[..., Any]](encode: Encoder) -> Encoder:
     """For a function of a scan and a model, which builds no graph and says so if either asks for one."""
 
     @wraps(encode)

@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain, zip_longest
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import distributed
 
 from ..machine import free_memory
 
-T = TypeVar("T")
 PATIENCE = timedelta(days=30)  # one rank may be done long before another
 
 
@@ -22,10 +21,10 @@ class Ranks:
     count: int = 1
     memory: int | None = None  # this rank's part of what is free, if others run on its machine
 
-    def share(self, items: list[T]) -> list[T]:
+    def share[T](self, items: list[T]) -> list[T]:
         return items[self.rank :: self.count]
 
-    def gather(self, results: list[T]) -> list[T]:
+    def gather[T](self, results: list[T]) -> list[T]:
         """Every rank's results for its share, in the order of the items."""
         if self.count == 1:
             return results

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +14,6 @@ from ..errors import InputError
 from .grid import Cell, Points, PointsLike, as_points, sides
 from .groups import add_rows_
 from .keys import AROUND, BITS, CORNERS, VOID, distinct, doubled, find, halved, pack, spread, unpack
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +28,7 @@ class Voxels:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def cached(self, build: Callable[..., T], *others: Hashable) -> T:
+    def cached[T](self, build: Callable[..., T], *others: Hashable) -> T:
         """`build(self, *others)`, computed once. Engines keep their kernel maps here."""
         key = (build, *others)
         if key not in self._cache:

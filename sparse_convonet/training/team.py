@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed, nn
@@ -11,8 +10,6 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ..models import Model
 from ..sparse import ranks_per_gpu
-
-T = TypeVar("T")
 
 
 def rank() -> int:
@@ -43,7 +40,7 @@ def assembled(device: torch.device) -> Iterator[None]:
         distributed.destroy_process_group()
 
 
-def leaders(value: T) -> T:
+def leaders[T](value: T) -> T:
     """The leader's value, on every rank."""
     box = [value]
     if size() > 1:

@@ -78,8 +78,7 @@ def fetch(folder: Path, log: Path) -> Path:
     command = [sys.executable, "-m", "pip", "download", *options, f"--requirement={requirement}"]
     run("fetching", command, log, env=os.environ | {"PYTHONPATH": str(backend.parent)})
     with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python 3.11.4 brought it
-        archive.extractall(folder)
+        archive.extractall(folder, filter="data")
     return folder / f"MinkowskiEngine-{VERSION}"
 
 
