@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
-from ..io import ScanLike, UpLike, as_rows, in_lengths, to_cloud, up_vector
+from ..io import Cloud, ScanLike, UpLike, as_rows, in_lengths, to_cloud, up_vector
 from ..sparse import Grid, dot, keys
 from ..survey import FINER, align, by_parts, repairs, tidy
 from ..survey.sides import Sides, unit
 
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
 SAMPLE = 100_000
+RAYS = 400_000  # of the points, by which free space is told
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class PreparedScan:
     points: Tensor  # (N, 3) distinct, in voxel units and in random order; any that were added come last
     directions: Tensor  # (N, 3) unit vectors into the air, or zeros
     typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
+    rays: Tensor | None = None  # (R, 2, 3) in voxel units, on the CPU: sensors, and points that they saw
+    rows: np.ndarray | None = None  # on request: where the points came in the scan, but for any that were added
     up: np.ndarray = field(default_factory=lambda: up_vector("z"))  # (3,) a unit vector in the scan's coordinates
     sides: Sides = "guessed"
     flip: bool = False  # the directions have been reversed, and guesses are to be
@@ -36,7 +39,7 @@ class PreparedScan:
     @property
     def facts(self) -> dict[str, Any]:
         """What its field keeps of it."""
-        return {"typical": self.typical, "up": self.up, "sides": self.sides}
+        return {"typical": self.typical, "rays": self.rays, "up": self.up, "sides": self.sides}
 
     def to(self, device: torch.device) -> "PreparedScan":
         return replace(
@@ -53,6 +56,7 @@ def prepare(
     voxel_size: float | None = None,
     up: UpLike | None = None,
     finer: int = FINER,
+    with_rows: bool = False,
     flip: bool = False,
 ) -> PreparedScan:
     """Drop NaN rows, duplicates and far strays, and lay a grid. The order of the rows makes no difference."""
@@ -69,6 +73,8 @@ def prepare(
     grid = Grid(torch.from_numpy(origin), found.voxel_size, torch.from_numpy(axes))
     local, rows = _within_reach(grid, found.xyz, found.rows)
 
+    rays = _rays(cloud, grid, found.xyz, rows[:RAYS], found.sensor)
+
     sign = -1 if flip else 1
     if given is not None:
         to_air = _units(lambda part: given(part) @ (sign * axes), rows)
@@ -81,8 +87,27 @@ def prepare(
         to_air = _units(lambda part: sign * (eye - part), local)
     else:
         to_air = torch.zeros(3).expand(local.shape)
-    grid = grid.in_units(stored.units)
-    return PreparedScan(grid, torch.from_numpy(local), to_air, found.typical, alignment.up, alignment.sides, flip)
+    return PreparedScan(
+        grid.in_units(stored.units),
+        torch.from_numpy(local),
+        to_air,
+        found.typical,
+        rays,
+        rows if with_rows else None,
+        alignment.up,
+        alignment.sides,
+        flip,
+    )
+
+
+def _rays(cloud: Cloud, grid: Grid, xyz: np.ndarray, rows: np.ndarray, station: np.ndarray | None) -> Tensor | None:
+    """(R, 2, 3) to some rows of the points, if most of them have a sensor or all were seen from one `station`."""
+    if (sensors := station if cloud.sensors is None else cloud.sensors) is None:
+        return None
+    rays = np.stack([np.broadcast_to(sensors, xyz.shape)[rows], xyz.take(rows, axis=0)], axis=1)
+    local = torch.cat([grid.to_voxels(torch.from_numpy(part)) for part in (rays, cloud.rays) if part is not None])
+    known = local.flatten(1).sum(1).isfinite()
+    return local[known] if 2 * known.sum() > len(local) else None
 
 
 def _within_reach(grid: Grid, xyz: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,17 +1,17 @@
 """The main job."""
 
+import torch
 from trimesh import Trimesh
 from trimesh.visual import ColorVisuals
 
 from ..budget import within
 from ..errors import InputError
 from ..io import ScanLike, UpLike, to_cloud, up_vector
-from ..meshing import Finish, whole_surface
+from ..meshing import Finish
 from ..models import Field, Model
 from .colouring import nearest_values
 from .encoding import encode_scan
 from .simplification import simplify
-from .splitting import SplitField
 
 COLOUR_REACH = 64  # voxels
 
@@ -43,7 +43,7 @@ def reconstruct(
         faces: the most faces that the mesh may have.
         confidence: give each vertex the probability that it was seen, as `vertex_attributes["confidence"]`.
     """
-    with within(max_memory):
+    with within(max_memory), torch.no_grad():
         cloud = to_cloud(scan)
         field = encode_scan(
             cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, flip=flip, watertight=watertight
@@ -64,10 +64,7 @@ def mesh_field(
     """The second half of `reconstruct`, for those who want the field too."""
     if confidence and field.bounds is not None:
         raise InputError("the paper's models do not say what was seen, so they give no confidence")
-    if isinstance(field, SplitField):
-        surface = field.surface(Finish(watertight, fill))
-    else:
-        surface = Finish(watertight, fill)(field) if field.bounds is None else whole_surface(field)
+    surface = field.surface(Finish(watertight, fill)) if watertight or fill else field.sheet
     if not len(surface.faces):
         raise InputError(f"found no surface at a voxel size of {field.grid.voxel_size:.3g}")
     if faces is not None:

@@ -63,6 +63,7 @@ class Tiling:
         _return_freed_memory()
         return cls(model, scan, guesses, parts, plan.workers, few, top)
 
+    @torch.no_grad()
     def field(self, tile: Tile) -> Field:
         far = self.scan.points.index_select(0, self.outline)
         context = tile.owns(far, CONTEXT << self.top) & ~tile.owns(far, MARGIN * self.scan.typical)
@@ -103,6 +104,7 @@ def _return_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+@torch.no_grad()
 def _guess_sides(model: SparseConvONet, scan: PreparedScan, workload: Workload, budget: float) -> Tensor:
     """The compass is cheap, so it takes far larger tiles, and overlapping tiles read the same guesses."""
     if scan.knows_sides:
