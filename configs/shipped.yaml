@@ -1,21 +1,22 @@
-# The long recipe: one run of about nineteen core-hours. docs/model-card.md says what its two inputs are.
+# The recipe of the shipped weights, for one GPU with 16 cores. docs/model-card.md says what its two inputs are.
 inherit_from: sparse_vol.yaml
 seed: 1
+engine: triton
 
 data:
   furniture: training_shapes
-  batch_size: 4
+  batch_size: 48
   crop_voxels: 2000
   queries: 3600
-  examples_per_scan: 10
-  scans_in_memory: 96
+  examples_per_scan: 8
+  scans_in_memory: 16
 
 training:
-  minutes: null
-  steps: 30000
+  minutes: 22
   start_from: weights-0.1.0.safetensors
   guided_steps: 0
-  learning_rate: 0.004
-  validate_every: 500
-  validation_batches: 16
-  workers: 1
+  learning_rate: 0.008
+  warm_up_steps: 100
+  workers: 14
+  echo: true
+  validation_batches: 1

@@ -1,7 +1,6 @@
 """Training as on GPUs and many machines, exercised on the CPU."""
 
 import json
-import pickle
 import socket
 import subprocess
 import sys
@@ -64,12 +63,12 @@ def test_two_processes_train_as_one(tmp_path, tiny_settings):
     )
 
 
-def test_workers_make_different_batches_and_resume_where_they_were(tiny_settings):
+def test_workers_make_different_batches_and_resume_where_they_were(tmp_path, tiny_settings):
     config = Config.load(None, [*tiny_settings, "training.workers=2"])
     made = [batch.crops[-1].labels.sum() for batch in islice(feed.batches(config, 3, torch.device("cpu")), 4)]
-    lanes = feed.Lanes(config, 0, 2)
+    lanes = feed.Lanes(config, 0, 2, tmp_path)
     assert (
-        made == [pickle.loads(lanes[step]).crops[-1].labels.sum() for step in range(3, 7)]
+        made == [feed.received(lanes[step]).crops[-1].labels.sum() for step in range(3, 7)]
         and len(set(map(float, made))) == 4
     )
 

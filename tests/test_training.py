@@ -1,3 +1,6 @@
+from itertools import islice, repeat
+from threading import Event
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +10,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from sparse_convonet import InputError, load_model
 from sparse_convonet.models import Checkpoint
-from sparse_convonet.training import Config, folder_for, train
-from sparse_convonet.training.optimizer import orthogonalized
+from sparse_convonet.training import Config, feed, folder_for, train
+from sparse_convonet.training.optimizer import Adam, orthogonalized
 from sparse_convonet.training.trainer import _first_checkpoint
 
 
@@ -72,7 +75,7 @@ def test_training_can_start_from_a_checkpoint(tmp_path, configure):
 def test_updates_are_polar_factors(shape):
     update = np.random.default_rng(0).normal(size=shape)
     expected = polar(update.reshape(-1, shape[-1]))[0].reshape(shape)
-    assert orthogonalized(torch.from_numpy(update)).numpy() == pytest.approx(expected, abs=1e-3)
+    assert orthogonalized([torch.from_numpy(update)])[0].numpy() == pytest.approx(expected, abs=1e-3)
 
 
 def test_fine_tuning_keeps_the_shipped_model():
@@ -83,3 +86,54 @@ def test_the_long_recipe_starts_from_all_of_the_shipped_weights():
     first = _first_checkpoint(Config.load("shipped", ["training.start_from=shipped"])).weights
     shipped = load_model().state_dict()
     torch.testing.assert_close({name: first[name] for name in shipped}, dict(shipped), rtol=0, atol=0)
+
+
+def test_another_pose_keeps_crops_on_their_scan_and_normals_on_their_surface(configure):
+    [batch] = feed.open_stream(configure(), 0).batches(range(1))
+
+    def measures(batch):
+        """What no rigid motion changes, in the first scene."""
+        scan, normals = (column[batch.points.batch == 0][:50] for column in (batch.points.xyz, batch.normals))
+        found = [((scan - scan[0]) * normals).sum(1)]
+        for depth, crop in enumerate(batch.crops):
+            pairs = (crop.points, crop.directions), (crop.queries, crop.facing), (crop.probes, crop.probe_normals)
+            for points, vectors in (*pairs, (crop.surface, crop.surface.xyz - crop.surface.xyz[0])):
+                in_scan = points.xyz[:20] * batch.zoom[0] / 2**depth + batch.shift[0]
+                found += [torch.cdist(in_scan.double(), scan.double()), ((in_scan - scan[0]) * vectors[:20]).sum(1)]
+        return found
+
+    for seed in range(8):
+        posed = batch.posed(np.random.default_rng(seed))
+        assert not torch.allclose(posed.crops[0].points.xyz % 1, batch.crops[0].points.xyz % 1, atol=0.01)
+        torch.testing.assert_close(measures(posed), measures(batch), atol=0.01, rtol=1e-4)
+
+
+def test_echoing_fills_the_waits_and_drops_no_fresh_batch(configure):
+    first, second = feed.open_stream(configure(), 0).batches(range(2))
+    ready = Event()
+
+    def slowly():
+        yield first
+        ready.wait()
+        yield from repeat(second)
+
+    echoes = feed.echoed(slowly(), torch.device("cpu"), np.random.default_rng(0))
+    waiting = list(islice(echoes, 3))
+    ready.set()
+    assert all(torch.equal(batch.crops[0].labels, first.crops[0].labels) for batch in waiting)
+    assert len({batch.shift.sum().item() for batch in waiting}) == 3
+    assert any(torch.equal(batch.shift, second.shift) for batch in islice(echoes, 10_000))
+
+
+def test_adam_resumes_from_format_1():
+    layer, reference = torch.nn.Linear(1, 1, bias=False), torch.nn.Linear(1, 1, bias=False)
+    theirs = torch.optim.Adam(reference.parameters(), 0.01)
+    for gradient in (0.1, 0.5, -0.3, 0.2):
+        state = {name: tensor.clone() for name, tensor in theirs.state[reference.weight].items()}
+        layer.load_state_dict(reference.state_dict())
+        reference.weight.grad, layer.weight.grad = torch.full((2, 1, 1), gradient)
+        theirs.step()
+    stored = {"weight": state["exp_avg"], "weight/weight": torch.tensor(1 - 0.9**3)}
+    stored |= {"weight/square": state["exp_avg_sq"], "weight/square/weight": torch.tensor(1 - 0.999**3)}
+    Adam(layer, 0, stored).step(0.01)
+    torch.testing.assert_close(layer.weight, reference.weight)

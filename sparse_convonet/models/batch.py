@@ -1,9 +1,10 @@
 """What a model learns from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -11,6 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from ..sparse import Points
 
 PROBE = 0.25  # voxels to either side of the true surface, between which the field's own surface is located
+STEP = 3  # voxels, by which another pose may move a scene
 
 
 class _Columns:
@@ -60,6 +62,25 @@ class Batch(_Columns):
     zoom: Tensor  # (B,) the first crop's voxel in those units
     shift: Tensor  # (B, 3) where the crops' origin lies in them
     crops: tuple[Crop, ...]
+
+    def posed(self, rng: np.random.Generator) -> Self:
+        """Turned or mirrored about the vertical, and with each scene's voxels laid differently."""
+        order, signs = [*rng.permutation(2), 2], self.zoom.new_tensor([*rng.choice([-1, 1], 2), 1])
+        crop_steps, scan_steps = self.zoom.new_tensor(rng.uniform(-STEP, STEP, (2, len(self.zoom), 3)))
+
+        def turned(vectors: Tensor) -> Tensor:
+            return torch.stack([vectors[:, axis] for axis in order], dim=1) * signs
+
+        def moved(points: Points, steps: Tensor) -> Points:
+            return Points(turned(points.xyz) + steps[points.batch], points.batch)
+
+        crops = []
+        for depth, crop in enumerate(self.crops):
+            places = {name: moved(p, crop_steps * 2**depth) for name, p in vars(crop).items() if isinstance(p, Points)}
+            vectors = {name: turned(getattr(crop, name)) for name in ("directions", "facing", "probe_normals")}
+            crops.append(replace(crop, **places, **vectors))  # type: ignore[arg-type]
+        shift = turned(self.shift) + scan_steps - crop_steps * self.zoom[:, None]
+        return type(self)(moved(self.points, scan_steps), turned(self.normals), self.zoom, shift, tuple(crops))
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ class TrainingConfig(Settings):
     guided_steps: int = Field(default=300, ge=0)  # at first, the band follows the true surface
     bfloat16: bool | None = None  # by default, on a GPU
     workers: int | None = Field(default=None, ge=0, le=256)  # processes that make data ahead; by default, for a GPU
+    echo: bool = False  # repeat recent batches in other poses rather than wait for the workers
     validate_every: int | None = Field(default=500, gt=0)  # steps
     validations: int = Field(default=1, gt=0)  # besides those, evenly over the budget
     validation_batches: int = Field(default=32, gt=0)
@@ -45,4 +46,6 @@ class Config(Settings):
     def _data_suits_model(self) -> Self:
         if self.data.source == "simulated" and hasattr(self.model, "frame"):
             raise ValueError("this model trains on unit-cube scenes: set data.source to paper, objects or a data set")
+        if self.training.echo and self.data.source != "simulated":
+            raise ValueError("training.echo is for the sparse model, with data.source=simulated")
         return self

@@ -1,13 +1,14 @@
 """The training loop."""
 
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from ..errors import InputError
@@ -72,7 +73,7 @@ class Trainer:
     def _loop(self, report: Report) -> None:
         config, progress, first = self.config, self.progress, self.progress.step
         self.saved = clock = time.monotonic()
-        with closing(feed.batches(config, first, self.device)) as batches:
+        with self._batches() as batches:
             while (before := progress.share(config)) < 1:
                 batch = next(batches)
                 if config.training.clock == "steps":
@@ -85,6 +86,13 @@ class Trainer:
                 if team.is_leader():
                     self._record(losses, before)
                 report(progress)
+
+    @contextmanager
+    def _batches(self) -> Iterator[Iterator[Any]]:
+        rng = np.random.default_rng([self.config.seed, team.rank(), self.progress.step])
+        fresh = feed.batches(self.config, self.progress.step, self.device)
+        with closing(fresh), closing(feed.echoed(fresh, self.device, rng)) as echoed:
+            yield echoed if self.config.training.echo else fresh
 
     def _step(self, batch: Any) -> dict[str, float]:
         settings, step = self.config.training, self.progress.step

@@ -10,12 +10,13 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu
+from torch.nn.functional import leaky_relu, pad
 
 from ...sparse import SLOPE, SparseTensor, Voxels, average, keys, voxelize
 
 RESOLUTION = 32  # pixels along a cube's side
 MIN_VOXELS = 8  # in a cube that gets planes, so that stray points cost little
+GPU_IMAGES = 64  # a stack is padded to a multiple, because cuDNN plans anew for each shape
 
 
 class Planes(nn.Module):
@@ -46,7 +47,8 @@ class Planes(nn.Module):
             images.append(average(features, order[rows], len(pixels)))
 
         stack = torch.cat(images).view(3 * len(cubes), RESOLUTION, RESOLUTION, features.shape[1])
-        outputs = self.read(self.unet(stack.movedim(3, 1)).movedim(1, 3)).flatten(0, 2).tensor_split(3)
+        padded = pad(stack, (0,) * 7 + (-len(stack) % GPU_IMAGES,)) if stack.is_cuda else stack
+        outputs = self.read(self.unet(padded.movedim(3, 1)).movedim(1, 3)[: len(stack)]).flatten(0, 2).tensor_split(3)
         return [SparseTensor(p, out.index_select(0, o)) for p, o, out in zip(planes, orders, outputs, strict=True)]
 
 
