@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import sparse_convonet as scn
-from sparse_convonet.io import find_up, up_of, up_vector, upright
+from sparse_convonet.io import up_direction, up_of, up_vector, upright
 from sparse_convonet.models import build_model, prepare
 from sparse_convonet.reconstruction import encode_scan, mesh_field
 from sparse_convonet.survey import costs
@@ -42,21 +42,21 @@ def test_what_is_no_direction_is_refused_in_one_line(up):
 @given(seed=st.integers(0, 2**31), told=st.booleans())
 def test_a_room_shows_its_up_in_any_pose(room, seed, told):
     turn = Rotation.random(random_state=seed)
-    up = find_up(turn.apply(room.points[::10]), turn.apply(room.normals[::10]) if told else None)
+    up = up_direction(turn.apply(room.points[::10]), turn.apply(room.normals[::10]) if told else None)
     assert degrees(up, turn.apply((0, 0, 1))) < 1.2 and np.linalg.norm(up) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("tilt", "left"), [(0.5, True), (2, False)])
 def test_only_a_room_that_is_all_but_level_is_left_as_it_lies(room, tilt, left):
     turn = Rotation.from_euler("x", tilt, degrees=True)
-    up = find_up(turn.apply(room.points[::10]))
+    up = up_direction(turn.apply(room.points[::10]))
     assert up.tolist() == [0, 0, 1] if left else degrees(up, turn.apply((0, 0, 1))) < 0.2
 
 
 def test_a_hillside_is_not_levelled():
     x, y = np.random.default_rng(0).uniform(0, 100, (2, 6000))
     hill = np.column_stack([x, y, 0.15 * x + 2 * np.sin(x / 9) * np.cos(y / 13)])
-    assert find_up(hill).tolist() == [0, 0, 1]
+    assert up_direction(hill).tolist() == [0, 0, 1]
 
 
 @pytest.mark.parametrize("name", ["five_frames", "kinect_hall", "laser_pump", "laser_room", "phone_chair"])
@@ -70,7 +70,7 @@ def test_a_real_room_in_any_pose_stands_on_its_floor(shared, name):
     floors = (abs(normals @ rough) > 0.9) & (under.mean(0) < 0.03)
     floor = np.linalg.eigh(np.cov(points[on[:, (on.sum(0) * floors).argmax()]].T))[1][:, 0]
     turn = Rotation.random(rng=rng)
-    assert degrees(turn.inv().apply(find_up(turn.apply(points))), floor * np.sign(floor @ rough)) < 2
+    assert degrees(turn.inv().apply(up_direction(turn.apply(points))), floor * np.sign(floor @ rough)) < 2
 
 
 def test_a_tilted_scan_keeps_its_coordinates_and_stands_upright_in_a_glb(room, tmp_path):

@@ -28,9 +28,10 @@ def info(
     facts = describe(scan, contents)
     try:
         cloud = in_lengths(cloud_of(contents))
-        alignment = align(cloud, found := tidy(cloud.points, finer=0))
+        found = tidy(cloud.points, finer=0)
+        alignment = align(found, cloud.normals, cloud.sensors, cloud.up)
         facts |= {"up": alignment.up.round(6).tolist(), "sides": alignment.sides}
-        facts |= estimate(cloud, found, max_memory)
+        facts |= estimate(found, cloud.extra_bytes, max_memory)
     except InputError as error:
         facts["problem"] = str(error)
     print(json.dumps(facts) if as_json else "\n".join(f"{name:<10} {value}" for name, value in facts.items()))

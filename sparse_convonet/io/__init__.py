@@ -1,10 +1,11 @@
 """Files to point clouds, meshes to files. Each format's library is imported only when that format is used."""
 
+from ..geometry import Up, UpLike, bulk, up_vector, upright
 from .cloud import Cloud
 from .coordinates import in_lengths
 from .objects import ScanLike, as_rows, to_cloud
 from .read import SCAN_SUFFIXES, check_scan_path, describe, read_cloud, read_mesh, read_sweeps, read_voxels
-from .up import Up, UpLike, bulk, find_up, up_of, up_vector, upright
+from .up import find_up, up_direction, up_of
 from .voxels import Voxels
 from .write import MESH_SUFFIXES, check_mesh_path, write_mesh
 
@@ -28,6 +29,7 @@ __all__ = [
     "read_sweeps",
     "read_voxels",
     "to_cloud",
+    "up_direction",
     "up_of",
     "up_vector",
     "upright",

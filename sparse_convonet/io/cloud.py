@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..budget import reserve
-from .up import UpLike, up_vector
+from ..geometry import UpLike, up_vector
 from .voxels import Voxels
 
 GREY = 180
@@ -37,6 +37,13 @@ class Cloud:
             for part in (self.points, self.normals, self.colours, self.sensors, self.rays)
             if part is not None
         )
+
+    @property
+    def extra_bytes(self) -> float:
+        """Held besides the points. Normals and sensors count twice: as they came, and as the network reads them."""
+        sensors = 0 if self.sensors is None else self.sensors.nbytes + 12 * len(self)
+        each = 24 * (self.normals is not None) + 12 * (self.colours is not None) + 24 * (self.units is not None)
+        return sensors + each * len(self)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Cloud:
         """The points that a mask, an array of indices or a slice selects."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..budget import reserve
 from ..errors import InputError
+from ..geometry import bulk
 from .cloud import Cloud
-from .up import bulk
 
 SAMPLE, PROBES, PART = 20_000, 300, 1 << 18
 NEEDLE = 100  # height over width, beyond which a scan near the origin is taken for degrees under metres

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from ..errors import InputError
+from ..geometry import Up
 from .paths import distinct_names
 from .read import check_scan_path
-from .up import Up
 
 Source = Literal["clean_2", "clean", "sens", "house", "regions"]
 ENDINGS = {"clean_2": "_vh_clean_2.ply", "clean": "_vh_clean.ply", "sens": ".sens"}  # ScanNet's, most wanted first

@@ -11,8 +11,9 @@ import numpy as np
 from ..atomic import atomic_path
 from ..budget import reserve
 from ..errors import InputError
+from ..geometry import UpLike, upright
 from .paths import check_writable
-from .up import UpLike, up_of, upright
+from .up import up_of
 
 if TYPE_CHECKING:
     from trimesh import Trimesh

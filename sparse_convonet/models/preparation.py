@@ -64,16 +64,16 @@ def prepare(
     hints = cloud.normals if directions is None else as_rows(directions, "directions", np.float32)
     if hints is not None and len(hints) != len(cloud):
         raise InputError(f"there are {len(hints):,} directions for {len(cloud):,} points")
-    cloud = replace(cloud, normals=hints, up=cloud.up if up is None else up_vector(up))
     found = tidy(cloud.points, voxel_size, finer)
-    alignment = align(cloud, found, flip)
+    alignment = align(found, hints, cloud.sensors, cloud.up if up is None else up, flip)
     axes, given = alignment.axes, alignment.directions
     # A wall through the middle is kept off the voxels' borders.
     origin = found.middle + 0.3 * found.typical * found.voxel_size * axes.sum(1)
     grid = Grid(torch.from_numpy(origin), found.voxel_size, torch.from_numpy(axes))
     local, rows = _within_reach(grid, found.xyz, found.rows)
 
-    rays = _rays(cloud, grid, found.xyz, rows[:RAYS], found.sensor)
+    # Rays cross the air, so they contradict a flipped side.
+    rays = None if flip else _rays(cloud, grid, found.xyz, rows[:RAYS], found.sensor)
 
     sign = -1 if flip else 1
     if given is not None:

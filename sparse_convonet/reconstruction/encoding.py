@@ -25,7 +25,7 @@ def encode_scan(
 ) -> Field:
     """The field of a scan, in its own coordinates. The arguments are those of `reconstruct`."""
     cloud, model = to_cloud(scan), model or load_model()
-    costs.check_fits(max_memory, costs.preparing_bytes(cloud), "this scan needs at least")
+    costs.check_fits(max_memory, costs.preparing_bytes(len(cloud), cloud.extra_bytes), "this scan needs at least")
     if not isinstance(model, SparseConvONet) or model.frame != "any":
         if voxel_size is not None:
             raise InputError("this model has a resolution of its own, so it takes no voxel size")
@@ -34,7 +34,7 @@ def encode_scan(
         return encode_in_frame(cloud, model, cloud.up if up is None else up, max_memory)
 
     ready = prepare(cloud, voxel_size=voxel_size, up=up, finer=model.config.finer, flip=flip)
-    workload = Workload.of(ready.points.numpy(), voxel_size=ready.typical, extra=costs.extra_bytes(cloud))
+    workload = Workload.of(ready.points.numpy(), voxel_size=ready.typical, extra=cloud.extra_bytes)
     threads = torch.get_num_threads() if model.device.type == "cpu" else 1
     plan = workload.plan(max_memory, threads, watertight, device_budget(model.device))
     return model.encode_prepared(ready) if plan.tile_bytes is None else SplitField.of(model, ready, workload, plan)

@@ -11,7 +11,8 @@ from trimesh import Trimesh
 from ..atomic import atomic_path
 from ..budget import reserve
 from ..errors import InputError
-from ..io import up_of, upright
+from ..geometry import nearest_axis, upright
+from ..io import up_of
 from ..mapping import OCCUPIED, UNKNOWN, greys
 from ..models import Field
 from .floor import Placed
@@ -92,8 +93,7 @@ def _whole(field: Field, axes: np.ndarray | None = None) -> tuple[Placed, np.nda
 
 def _layer(field: Field, turn: np.ndarray, height: float) -> tuple[Placed, np.ndarray]:
     """The scan's axis that is nearest to the vertical becomes the vertical."""
-    axis = abs(turn[2]).argmax()
-    square = upright("-" * int(turn[2, axis] < 0) + "xyz"[axis])  # type: ignore[arg-type]
+    square = upright(nearest_axis(turn[2]))
     (placed, box), up = _whole(field, square.T @ turn), square[2]
     floor, top = placed.floor(up), (placed.box @ up).max()
     if not 0 <= height <= top - floor:

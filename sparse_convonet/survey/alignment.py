@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..io import Cloud
-from ..io.up import UPS, up_vector, upright
+from ..geometry import UpLike, nearest_axis, up_vector, upright
 from .gravity import estimate_up
 from .patches import Survey
 from .sides import Directions, Sides, given_directions, unit
@@ -25,18 +24,23 @@ class Alignment:
         return "guessed" if self.directions is None else "given"
 
 
-def align(cloud: Cloud, found: Tidied, flip: bool = False) -> Alignment:
-    """For a cloud and its tidied points. An up that it states is believed. `flip` reverses the side of its air."""
-    axes, directions = find_axes(found.survey), given_directions(cloud, found.xyz, found.rows)
-    if cloud.up is not None:
-        up = up_vector(cloud.up)
-    else:
+def align(
+    found: Tidied,
+    normals: np.ndarray | None = None,
+    sensors: np.ndarray | None = None,
+    up: UpLike | None = None,
+    flip: bool = False,
+) -> Alignment:
+    """For a scan's tidied points and what came with them. A stated `up` is believed. `flip` reverses the air's side."""
+    axes, directions = find_axes(found.survey), given_directions(found.xyz, found.rows, normals, sensors)
+    if up is None:
         centres = found.survey.centres
         to_air = (centres if found.sensor is None else found.sensor) - centres
         if directions is not None:
             to_air = directions(found.rows[: len(centres)])
         up = estimate_up(found.survey, axes, unit(-to_air if flip else to_air))
-    return Alignment(up, max((axes @ upright(way).T for way in UPS), key=lambda frame: up @ frame[:, 2]), directions)
+    vertical = up_vector(up)
+    return Alignment(vertical, axes @ upright(nearest_axis(vertical @ axes)).T, directions)
 
 
 def find_axes(survey: Survey) -> np.ndarray:

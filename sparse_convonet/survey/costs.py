@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 
 from ..errors import InputError
-from ..io import Cloud
 from ..machine import free_memory, physical_cores
 from .order import by_parts
 from .tidying import Tidied
@@ -72,21 +71,14 @@ class Workload:
         return START + (SECONDS_PER_POINT * self.points + SECONDS_PER_BLOCK * len(self.blocks)) / threads**0.7
 
 
-def extra_bytes(cloud: Cloud) -> float:
-    """Normals and sensors are held twice: as they came, and as the directions that the network reads."""
-    sensors = 0 if cloud.sensors is None else cloud.sensors.nbytes + 12 * len(cloud)
-    each = 24 * (cloud.normals is not None) + 12 * (cloud.colours is not None) + 24 * (cloud.units is not None)
-    return sensors + each * len(cloud)
+def preparing_bytes(points: int, extra: float) -> float:
+    return BASE + extra + PREPARING_PER_POINT * points
 
 
-def preparing_bytes(cloud: Cloud) -> float:
-    return BASE + extra_bytes(cloud) + PREPARING_PER_POINT * len(cloud)
-
-
-def estimate(cloud: Cloud, found: Tidied, budget: float | None) -> dict[str, float]:
-    """What reconstructing a cloud and its tidied points would take on this machine's cores, to two digits."""
+def estimate(found: Tidied, extra: float, budget: float | None) -> dict[str, float]:
+    """What reconstructing a scan's tidied points and `extra` bytes would take on this machine, to two digits."""
     cores = physical_cores()
-    workload = Workload.of(found.xyz, found.middle, found.voxel_size, extra_bytes(cloud))
+    workload = Workload.of(found.xyz, found.middle, found.voxel_size, extra)
     figures = {
         "voxel_size": found.voxel_size,
         "seconds": workload.seconds(cores),

@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 from scipy.spatial import KDTree
 from scipy.special import softmax
 
-from ..io import bulk
+from ..geometry import bulk
 from .patches import Survey
 
 WEIGHTS = Path(__file__).with_name("gravity.safetensors")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..io.sensor import is_seen_from_origin
+from .origin import is_seen_from_origin
 from .patches import Survey
 from .repairs import depth_steps
 

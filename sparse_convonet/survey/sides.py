@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..io import Cloud
 from .order import by_parts
 
 MAX_CLASHES = 0.025  # the share of neighbours whose directions may oppose each other without standing back to back
@@ -16,14 +15,16 @@ Sides = Literal["given", "guessed"]
 Directions = Callable[[np.ndarray], np.ndarray]  # (M,) rows of a scan to (M, 3) vectors into the air, of any length
 
 
-def given_directions(cloud: Cloud, xyz: np.ndarray, rows: np.ndarray) -> Directions | None:
-    """A cloud's normals if they tell the side, else the ways to its sensors, for its tidied points and their rows."""
-    if cloud.normals is not None and _tell_sides(xyz, cloud.normals, rows):
-        return cloud.normals.__getitem__
-    if cloud.sensors is None or np.isnan(cloud.sensors).all():
+def given_directions(
+    xyz: np.ndarray, rows: np.ndarray, normals: np.ndarray | None, sensors: np.ndarray | None
+) -> Directions | None:
+    """For (N, 3) tidied points and rows: their normals if those tell the side, else the ways to their sensors."""
+    if normals is not None and _tell_sides(xyz, normals, rows):
+        return normals.__getitem__
+    if sensors is None or np.isnan(sensors).all():
         return None
-    sensors = np.broadcast_to(cloud.sensors, xyz.shape)
-    return lambda part: sensors[part] - xyz[part]
+    origins = np.broadcast_to(sensors, xyz.shape)
+    return lambda part: origins[part] - xyz[part]
 
 
 def _tell_sides(xyz: np.ndarray, directions: np.ndarray, rows: np.ndarray) -> bool:

@@ -64,19 +64,19 @@ def test_upright_is_a_rotation_to_the_axis(up, to):
 @given(up=st.sampled_from(["z", "y", "-y"]), angle=st.floats(0, 7), scale=st.sampled_from([1, 1000]))
 def test_a_room_shows_its_up_axis_in_any_units_and_among_strays(room, up, angle, scale):
     points = Rotation.from_euler("z", angle).apply(room.points[::10]) @ upright(up) * scale + 5e6
-    assert find_up(np.vstack([points, [[np.nan, 0, 0], [0, 0, 0], [1e30, 0, 0]]])).tolist() == [*AXES[up]]
+    assert find_up(np.vstack([points, [[np.nan, 0, 0], [0, 0, 0], [1e30, 0, 0]]])) == up
 
 
 @pytest.mark.parametrize("points", [np.empty((0, 3)), np.ones((500, 3)), trimesh.creation.icosphere(4).vertices])
 def test_without_evidence_up_is_z(points):
-    assert find_up(points).tolist() == [0, 0, 1]
+    assert find_up(points) == "z"
 
 
 @pytest.mark.parametrize(
     ("name", "up"), [("pcl_room_scan1.pcd", "z"), ("quest_meeting_room.ply", "y"), ("open3d_fragment.pcd", "-y")]
 )
 def test_real_scans(shared, name, up):
-    assert find_up(read_cloud(shared / "data/scans" / name).points) @ AXES[up] > 0.99
+    assert find_up(read_cloud(shared / "data/scans" / name).points) == up
 
 
 def test_an_object_is_taken_to_be_z_up(tmp_path):

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...budget import reserve
 from ...errors import InputError
+from ...survey.origin import is_seen_from_origin
 from ..cloud import Cloud
 from ..contents import Contents, as_cloud, moved, require_points
-from ..sensor import is_seen_from_origin
 from .lines import open_text
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...budget import reserve
+from ...geometry import Up
 from ..cloud import Cloud
 from ..contents import Contents
-from ..up import Up
 from .frame import Frame, View
 from .poses import is_rigid
 from .surfels import MATCH, SURFEL, average, observe, seed
