@@ -138,6 +138,8 @@ def _floor_normal(survey: Survey, up: np.ndarray) -> np.ndarray:
     weights = weights * (abs(normals @ up) > 0.9)
     if weights.sum() < 0.02:
         return up
+    thickness, width = survey.spreads[near, :2].T
+    weights *= (1 - thickness / (width + 1e-30)) ** 4  # a patch that climbs a wall has its centre above the floor
     heights = places @ up
     order = heights.argsort()
     totals = np.append(0, weights[order].cumsum())
