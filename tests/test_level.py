@@ -96,16 +96,14 @@ def test_a_stated_vector_is_believed_and_a_given_one_overrules_it(room):
 def test_flipping_swaps_air_and_solid(hint, monkeypatch):
     if hint == "tiles":
         monkeypatch.setattr(costs, "ONE_PASS", 0)
-    points = np.random.default_rng(0).normal(0, 0.002, (1500, 3)) + np.random.default_rng(1).random((1500, 3)) * (
-        2,
-        2,
-        0,
-    )
+    rng = np.random.default_rng(0)
+    points = rng.normal(0, 0.002, (1500, 3)) + rng.random((1500, 3)) * (2, 2, 0)
     hints = {"normals": points - (1, 1, -9), "sensors": np.array([1, 1, 3])}
     cloud = scn.Cloud(points, **{name: values for name, values in hints.items() if name == hint})
     fields = [encode_scan(cloud, flip=flip) for flip in (False, True)]
     usual, flipped = (field.occupancy([(1, 1, -0.03), (1, 1, 0.03)]) > 0.5 for field in fields)
     assert usual[0] != usual[1] and (flipped == ~usual).all() and (usual[0] or hint not in hints)
+    assert fields[1].state([(1, 1, -0.03), (1, 1, 0.03)]).tolist() == (100 * flipped).tolist()
     rise = mesh_field(fields[1], cloud).face_normals[:, 2].mean()
     assert rise == pytest.approx(1 if flipped[0] else -1, abs=0.05)
 
