@@ -112,7 +112,7 @@ def test_every_option_is_refused_before_it_overruns(room, monkeypatch):
         (lambda: mesh_field(field, points, faces=100), "simplifying"),
         (lambda: preview.render(mesh), "picture"),
         (lambda: occupancy_grid(field, mesh), "occupancy"),
-        (lambda: up_of(mesh), "up axis"),
+        (lambda: up_of(trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)), "up axis"),
     ]:
         with budget.within(budget.SLACK + 500_000), pytest.raises(InputError, match=f"{words}.* GB of memory"):
             step()

@@ -53,8 +53,9 @@ def test_only_a_room_that_is_all_but_level_is_left_as_it_lies(room, tilt, left):
     assert up.tolist() == [0, 0, 1] if left else degrees(up, turn.apply((0, 0, 1))) < 0.2
 
 
-def test_a_hillside_is_not_levelled():
-    x, y = np.random.default_rng(0).uniform(0, 100, (2, 6000))
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hillside_is_not_levelled(seed):
+    x, y = np.random.default_rng(seed).uniform(0, 100, (2, 6000))
     hill = np.column_stack([x, y, 0.15 * x + 2 * np.sin(x / 9) * np.cos(y / 13)])
     assert up_direction(hill).tolist() == [0, 0, 1]
 
@@ -68,7 +69,10 @@ def test_a_real_room_in_any_pose_stands_on_its_floor(shared, name):
     on = abs(points @ normals.T - (normals * corners[:, 0]).sum(1)) < scan["tolerance"]
     under = (points @ normals.T - (normals * corners[:, 0]).sum(1)) * np.sign(normals @ rough) < -5 * scan["tolerance"]
     floors = (abs(normals @ rough) > 0.9) & (under.mean(0) < 0.03)
-    floor = np.linalg.eigh(np.cov(points[on[:, (on.sum(0) * floors).argmax()]].T))[1][:, 0]
+    inliers = points[on[:, (on.sum(0) * floors).argmax()]]
+    for _ in range(10):  # refit in a narrower band, which holds less of the walls' feet
+        floor = np.linalg.eigh(np.cov(inliers.T))[1][:, 0]
+        inliers = points[abs((points - inliers.mean(0)) @ floor) < scan["tolerance"] / 2]
     turn = Rotation.random(rng=rng)
     assert degrees(turn.inv().apply(up_direction(turn.apply(points))), floor * np.sign(floor @ rough)) < 2
 
@@ -110,4 +114,4 @@ def test_flipping_swaps_air_and_solid(hint, monkeypatch):
 
 def test_the_papers_models_cannot_flip(room):
     with pytest.raises(scn.InputError, match="cannot be flipped"):
-        encode_scan(room.points[:100], build_model(Config.load("dense_plane").model), flip=True)
+        encode_scan(room.points[:100], build_model(Config.load("dense_plane").model).requires_grad_(False), flip=True)

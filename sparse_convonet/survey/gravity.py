@@ -38,10 +38,16 @@ def estimate_up(survey: Survey, axes: np.ndarray, directions: np.ndarray) -> np.
     ways, footing = np.vstack([axes.T, -axes.T]), softmax(ratings[:, 1:].mean(0))
     if footing[NOTHING] > SURE:
         return np.eye(3)[2]
-    up = _floor_normal(survey, ways[np.argmax(ratings[:, 0] + _habit(survey, ways))])
-    axis = np.rint(up) + 0.0
-    may_slope = footing[FLOOR] < 0.5 and max(up[1:]) > SLOPE and _plumb(survey, up) < 1.3 * _plumb(survey, axis) + 0.02
-    return axis if may_slope or abs(up).max() > LEVEL else up
+
+    def settled(up: np.ndarray) -> np.ndarray:
+        """The file's own axis, if only the slope of open ground or a trifle lies between them."""
+        axis = np.rint(up) + 0.0
+        open_ground = footing[FLOOR] < 0.5 and max(up[1:]) > SLOPE
+        slopes = open_ground and _plumb(survey, up) < 1.3 * _plumb(survey, axis) + 0.02
+        return axis if slopes or abs(up).max() > LEVEL else up
+
+    odds = ratings[:, 0] + _habit(survey, np.array([settled(way) for way in ways]))
+    return settled(_floor_normal(survey, ways[odds.argmax()]))
 
 
 def describe(survey: Survey, axes: np.ndarray, directions: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 MIN_POINTS, MAX_POINTS, PROBES = 1000, 100_000, 3000
 MAX_LAYERED = 0.06  # the share of neighbouring rays that may end at different depths, as they do across an outline
 MIN_DEPTH = 0.2  # the deviation of log range below which the spacing of rays says nothing
+STRAYS = 0.002  # the share of points, at either end of the range, that do not count towards that
 SLOPES = (-0.2, 0.6)  # of log angle between rays over log range: 0 for a sensor, -1 for evenly spread points
 
 
@@ -21,7 +22,7 @@ def is_seen_from_origin(points: np.ndarray, claimed: bool = False, origin: np.nd
     if usable.sum() < MIN_POINTS:
         return claimed
     rays, depths = points[usable] / ranges[usable, None], np.log(ranges[usable])
-    if not claimed and depths.std() <= MIN_DEPTH:
+    if not claimed and depths.clip(*np.quantile(depths, [STRAYS, 1 - STRAYS])).std() <= MIN_DEPTH:
         return False
     # Among fewer rays more outlines pass between neighbours, by the square root. So a few can rule most scans out.
     for count in (len(rays) // 10, len(rays)):
