@@ -1,4 +1,4 @@
-"""The speed and memory tables of docs/benchmarks.md, and their plot, on generated scenes. Needs Linux and Open3D.
+"""The tables and the plot of docs/benchmarks.md, on generated scenes. Needs Linux, Open3D and PyMeshLab.
 
 python benchmarks/speed.py [--rooms 0.1 1 4 16] [--max-memory 4GB] [--plot docs/cost.png]
 """
@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
+from functools import cache, partial
 from math import ceil
 from pathlib import Path
 
@@ -29,7 +29,7 @@ from sparse_convonet.training.optimizer import Muon
 
 POINTS, NOISE, KINDS = 200_000, 0.008, 6  # of a room, and how many different rooms a building has
 PITCH = np.array([7.4, 6.4, 3.6])
-COMMAND = Path(sys.executable).with_name("sparse-convonet")
+HERE, COMMAND = Path(__file__).parent, Path(sys.executable).with_name("sparse-convonet")
 # A child inherits its parent's peak memory, so a small process in between does the measuring.
 METER = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1).ru_maxrss)"
 
@@ -81,19 +81,21 @@ def table(*titles):
 
 def by_size(sizes, budget, folder):
     """For each method, rows of points, seconds and gigabytes."""
-    table("Points", "Ours", "`info`'s estimate", "Poisson told the sides", "Poisson", "Dense windows, estimated")
+    peers = "Open3D told the sides", "Open3D", "PyMeshLab", "Dense windows, estimated"
+    table("Points", "Ours", "`info`'s estimate", *peers)
     scan, mesh, sides, curves = folder / "scan.ply", folder / "mesh.ply", folder / "sides.npy", {}
     for rooms in sizes:
         points, directions = building(rooms)
         trimesh.PointCloud(points).export(scan)
         np.save(sides, directions)
         guess = json.loads(metered(COMMAND, "info", scan, "--max-memory", budget, "--json")[2][0])
-        peer = sys.executable, Path(__file__).with_name("poisson.py"), scan, mesh
+        open3d, meshlab = ((sys.executable, HERE / script, scan, mesh) for script in ("poisson.py", "meshlab.py"))
         costs = {
             "ours": metered(COMMAND, "reconstruct", scan, "-o", mesh, "--max-memory", budget)[:2],
             None: (guess["seconds"], guess["memory_gb"]),
-            "Poisson told the sides": metered(*peer, sides)[:2] if rooms <= 40 else None,
-            "Poisson": metered(*peer)[:2] if rooms <= 1 else None,
+            "Open3D told the sides": metered(*open3d, sides)[:2] if rooms <= 40 else None,
+            "Open3D": metered(*open3d)[:2] if rooms <= 1 else None,
+            "PyMeshLab": metered(*meshlab)[:2] if rooms <= 4 else None,
             "dense windows, estimated": windows(points) if rooms <= 40 else None,
         }
         print(
@@ -133,7 +135,7 @@ def starting(folder):
 
 
 def querying():
-    table("`field.occupancy`", "Million points a second")
+    table("Million points a second", "`field.occupancy`", "`field.distance`", "`field.state`")
     points = room(0)[0]
     field = scn.load_model(device="cpu").encode(points)
     anywhere = np.random.default_rng(0).uniform(points.min(0), points.max(0), (2_000_000, 3))
@@ -143,7 +145,8 @@ def querying():
         "On a grid": grid,
         "At the scan's points": points,
     }.items():
-        print(f"| {title} | {len(queries) / seconds(lambda at=queries: field.occupancy(at), 5) / 1e6:.1f} |")
+        times = [seconds(partial(ask, queries), 3) for ask in (field.occupancy, field.distance, field.state)]
+        print(f"| {title} |", *(f"{len(queries) / spent / 1e6:.1f} |" for spent in times))
 
 
 def training(steps=24):
