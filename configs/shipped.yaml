@@ -12,7 +12,7 @@ data:
   scans_in_memory: 16
 
 training:
-  minutes: 22
+  minutes: 20
   start_from: weights-0.1.0.safetensors
   guided_steps: 0
   learning_rate: 0.008
