@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from .draws import log_uniform, pick
 from .faults import FEWEST, with_faults
-from .furniture import log_uniform
 from .interiors import corridor, empty_room, machine_hall, tunnel
 from .meshes import MeshLibrary
 from .objects import lone_object, sheet, table_top
@@ -51,7 +51,7 @@ def scan_a(rng: Generator, make: Maker, scanner: Scanner, rays: int, meshes: Mes
             continue
         scan = scanner(rng, room, int(log_uniform(rng, min(max(rays / 18, 20_000), rays), rays)))
         if scanner in (handheld, meshed):  # thinning makes an even cloud a random one
-            scan = scan[np.arange(int(len(scan) * rng.choice([1, rng.uniform(0.25, 1)])))]
+            scan = scan[np.arange(int(len(scan) * pick(rng, [1, rng.uniform(0.25, 1)])))]
         if len(scan) >= min(FEWEST, rays // 10):
             return room, with_faults(rng, room, scan)
 
@@ -62,7 +62,7 @@ def _worn(rng: Generator, room: Room) -> Room:
     for shape in room.scene.shapes:
         length = room.scale * log_uniform(rng, 0.02, 0.5)
         slope = min(log_uniform(rng, 0.002, 0.025) * room.scale / length, 0.5)
-        shapes.append(roughened(shape, slope, length, rng.choice([0, 0.35])) if rng.random() < share else shape)
+        shapes.append(roughened(shape, slope, length, pick(rng, [0, 0.35])) if rng.random() < share else shape)
     scene = Scene(shapes, room.scene.grids)
     return replace(room, scene=scene, viewpoints=room.viewpoints[scene.occupancy(room.viewpoints, 0.02) < 0.02])
 

@@ -59,6 +59,7 @@ def frame_scale(model: Any) -> float:
 def mirrored(rng: Generator, scene: CubeScene) -> CubeScene:
     """One of the eight upright symmetries of a room."""
     turn = (np.eye(3)[:: rng.choice([-1, 1])] * [rng.choice([-1, 1]), 1, rng.choice([-1, 1])]).astype(np.float32)
+    assert scene.surface.normals is not None
     surface = Cloud(scene.surface.points @ turn, scene.surface.normals @ turn)
     return CubeScene(surface, scene.queries @ turn, scene.occupied)
 

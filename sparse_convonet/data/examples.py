@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from ..models import Batch, Crop, SparseConfig
 from ..models.sparse.planes import RESOLUTION
 from ..sparse import Points
-from .furniture import log_uniform
+from .draws import log_uniform
 from .labels import Ball, Truth
 from .scans import Scan, cells, lengths
 

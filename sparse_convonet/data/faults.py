@@ -7,7 +7,7 @@ from numpy.random import Generator
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from .furniture import log_uniform
+from .draws import log_uniform, pick
 from .noise import smooth_noise
 from .rooms import Room
 from .scans import Region, Scan, lengths
@@ -46,7 +46,7 @@ def _openings(rng: Generator, room: Room, scan: Scan) -> Scan:
 def _uneven(rng: Generator, room: Room, scan: Scan) -> Scan:
     """Up to a hundred times thinner in places, gradually or at once."""
     size = np.median(lengths(scan.surface - scan.surface[0]))
-    field = smooth_noise(rng, scan.surface / (size * rng.uniform(0.3, 1))) * rng.choice([1, 100])
+    field = smooth_noise(rng, scan.surface / (size * rng.uniform(0.3, 1))) * pick(rng, [1, 100])
     kept = log_uniform(rng, 0.01, 0.3) ** (0.5 + 0.5 * np.tanh(field))
     return scan[np.flatnonzero(rng.random(len(scan)) < kept)]
 
@@ -68,7 +68,7 @@ def _outliers(rng: Generator, room: Room, scan: Scan) -> Scan:
         low, high = np.quantile(scan.surface[:2000], [0.01, 0.99], axis=0)
         errors[rows] = rng.uniform(low, high + 0.2 * (high - low), (len(rows), 3)) - scan.surface[rows]
     else:
-        errors[rows] += room.scale * rng.choice([0.08, 0.3, 1]) * rng.standard_normal((len(rows), 3))
+        errors[rows] += room.scale * pick(rng, [0.08, 0.3, 1]) * rng.standard_normal((len(rows), 3))
     return replace(scan, errors=errors)
 
 
@@ -80,8 +80,8 @@ def _spacing_at(scan: Scan, row: int, room: Room, share: float = 1) -> float:
 
 def _blob(rng: Generator, centre: np.ndarray, radius: float, round: bool = False) -> Region:
     """A ball, a box or a ragged lump."""
-    order, ragged = 2 if round else rng.choice([2, np.inf]), rng.choice([0, 0, 0.2])
-    turn = Rotation.from_euler("z", rng.choice([0, rng.uniform(0, 7)])).as_matrix()
+    order, ragged = 2 if round else pick(rng, [2, np.inf]), pick(rng, [0, 0, 0.2])
+    turn = Rotation.from_euler("z", pick(rng, [0, rng.uniform(0, 7)])).as_matrix()
     axes, seed = turn / (radius * rng.uniform(0.7, 1.3, 3) ** rng.integers(2)), rng.integers(2**32)
 
     def inside(xyz: np.ndarray) -> np.ndarray:

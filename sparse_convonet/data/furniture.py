@@ -6,18 +6,15 @@ from itertools import pairwise
 import numpy as np
 from numpy.random import Generator
 
+from .draws import log_uniform, pick
 from .solids import Shape, block, bounds, join, moved, part, rod
 
 ROUND = 9.0  # a radius that is clipped to the largest that fits
 
 
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
-
-
 def legs(rng: Generator, width: float, depth: float, height: float) -> Shape:
     """Whatever holds up a top or a seat: side panels, a pedestal, or four legs, perhaps with stretchers."""
-    style, thickness, corner = rng.random(), log_uniform(rng, 0.018, 0.08), rng.choice([0, ROUND])
+    style, thickness, corner = rng.random(), log_uniform(rng, 0.018, 0.08), pick(rng, [0, ROUND])
     x, y = (width - thickness) / 2 * rng.uniform(0.8, 1), (depth - thickness) / 2 * rng.uniform(0.8, 1)
     if style < 0.15:
         return join(*(part((side, 0, height / 2), (thickness, depth, height)) for side in (-x, x)))
@@ -27,7 +24,7 @@ def legs(rng: Generator, width: float, depth: float, height: float) -> Shape:
         foot = star if rng.random() < 0.6 else [part((0, 0, 0.015), (1.5 * x, 1.5 * y, 0.03), ROUND)]
         return join(rod((0, 0, 0.02), (0, 0, height), 1.6 * thickness, corner=ROUND), *foot)
     ring = np.array([(x, y, 0), (-x, y, 0), (-x, -y, 0), (x, -y, 0)])
-    splay, up = rng.choice([1, rng.uniform(1, 1.25)]), np.array([0, 0, height])
+    splay, up = pick(rng, [1, rng.uniform(1, 1.25)]), np.array([0, 0, height])
     parts = [rod(splay * top, top + up, thickness, corner=corner) for top in ring]
     if rng.random() < 0.4:
         ring = ring + up * rng.uniform(0.05, 0.9)
@@ -39,10 +36,10 @@ def trinket(rng: Generator, size: float) -> Shape:
     """A box, book, bottle, bowl or ball."""
     extent = size * rng.uniform(0.2, 1, 3)
     if rng.random() < 0.4:
-        return part((0, 0, extent[2] / 2), extent, bevel=rng.choice([0, 0.01, ROUND]))
+        return part((0, 0, extent[2] / 2), extent, bevel=pick(rng, [0, 0.01, ROUND]))
     extent[1] = extent[0]
-    wall, taper = rng.choice([0, rng.uniform(0.01, 0.03)]), rng.uniform(-0.5, 0.5) * min(extent[0] / extent[2], 1)
-    body = part((0, 0, extent[2] / 2), extent, rng.choice([0.01, ROUND, ROUND]), size * rng.random() ** 3, wall, taper)
+    wall, taper = pick(rng, [0, rng.uniform(0.01, 0.03)]), rng.uniform(-0.5, 0.5) * min(extent[0] / extent[2], 1)
+    body = part((0, 0, extent[2] / 2), extent, pick(rng, [0.01, ROUND, ROUND]), size * rng.random() ** 3, wall, taper)
     neck = rod((0, 0, 0), (0, 0, 1.4 * extent[2]), extent[0] / 3, corner=ROUND)
     return join(body, neck) if rng.random() < 0.3 else body
 
@@ -60,7 +57,7 @@ def screen(rng: Generator) -> Shape:
 
 def table(rng: Generator) -> Shape:
     width, depth, height = rng.uniform((0.4, 0.4, 0.35), (2.0, 1.1, 1.0))
-    board, corner = log_uniform(rng, 0.012, 0.08), rng.choice([0, 0, 0.05, ROUND])
+    board, corner = log_uniform(rng, 0.012, 0.08), pick(rng, [0, 0, 0.05, ROUND])
     inset = 0.72 if corner == ROUND else 1
     parts = [
         part((0, 0, height - board / 2), (width, depth, board), corner),
@@ -71,13 +68,13 @@ def table(rng: Generator) -> Shape:
         parts.append(part((0, 0, level), (0.85 * inset * width, 0.85 * inset * depth, thickness)))
     if rng.random() < 0.2:
         parts.append(moved(screen(rng), (0, depth / 4, height)))
-    return join(*parts, *clutter(rng, width, depth, height, rng.choice([0, 6])))
+    return join(*parts, *clutter(rng, width, depth, height, pick(rng, [0, 6])))
 
 
 def railing(rng: Generator, width: float, height: float) -> Shape:
     """An upright frame in the xz plane, with bars or slats."""
-    thickness, corner, x = log_uniform(rng, 0.018, 0.05), rng.choice([0, ROUND]), width / 2
-    posts = np.linspace(-x, x, rng.choice([2, 2 + int(width / rng.uniform(0.07, 0.2))]))
+    thickness, corner, x = log_uniform(rng, 0.018, 0.05), pick(rng, [0, ROUND]), width / 2
+    posts = np.linspace(-x, x, pick(rng, [2, 2 + int(width / rng.uniform(0.07, 0.2))]))
     rails = np.linspace(height, 0, rng.integers(1, 5), endpoint=False)
     slat = (width, 0.7 * thickness, rng.uniform(thickness, 0.12))
     return join(
@@ -88,10 +85,10 @@ def railing(rng: Generator, width: float, height: float) -> Shape:
 
 def chair(rng: Generator) -> Shape:
     width, depth, height, tall = rng.uniform((0.35, 0.35, 0.38, 0.25), (0.6, 0.55, 0.55, 0.65))
-    width *= rng.choice([1, 1, 1, 1, 3])  # a bench
-    pad, bevel = log_uniform(rng, 0.015, 0.12), rng.choice([0, 0.02, ROUND])
+    width *= pick(rng, [1, 1, 1, 1, 3])  # a bench
+    pad, bevel = log_uniform(rng, 0.015, 0.12), pick(rng, [0, 0.02, ROUND])
     parts = [
-        part((0, 0, height), (width, depth, pad), rng.choice([0, 0.05, 0.15]), bevel),
+        part((0, 0, height), (width, depth, pad), pick(rng, [0, 0.05, 0.15]), bevel),
         legs(rng, width, depth, height),
     ]
     if rng.random() < 0.85:
@@ -106,7 +103,7 @@ def chair(rng: Generator) -> Shape:
 
 
 def sofa(rng: Generator) -> Shape:
-    seats, lift, bevel = int(rng.integers(1, 4)), rng.choice([0, rng.uniform(0.05, 0.2)]), log_uniform(rng, 0.01, 0.12)
+    seats, lift, bevel = int(rng.integers(1, 4)), pick(rng, [0, rng.uniform(0.05, 0.2)]), log_uniform(rng, 0.01, 0.12)
     seat, depth, height, arm, back = rng.uniform((0.5, 0.7, 0.28, 0.08, 0.65), (0.75, 1.0, 0.38, 0.28, 1.05))
     x, y, rest = seats * seat / 2, depth / 2, rng.uniform(0.45, back)
     parts = [
@@ -148,14 +145,14 @@ def shelves(rng: Generator) -> Shape:
         ]
         parts += [part((0, depth / 2, height / 2), (width, board, height))] * (rng.random() < 0.7)
     for z in levels[rng.random(len(levels)) < rng.random()]:
-        parts += clutter(rng, width, depth / 3, z, rng.choice([5, 10]), size=0.28)
+        parts += clutter(rng, width, depth / 3, z, pick(rng, [5, 10]), size=0.28)
     return join(*parts)
 
 
 def cabinet(rng: Generator) -> Shape:
-    width, depth, height = rng.uniform((0.3, 0.3, 0.35), (1.8, 0.7, rng.choice([1.0, 2.2])))
-    lift, relief, lip = rng.choice([0, rng.uniform(0.04, 0.2)]), rng.uniform(0.005, 0.03), rng.choice([0, 0.05])
-    parts = [block((-width / 2, -depth / 2, lift), (width / 2, depth / 2, height), bevel=rng.choice([0, 0, 0.03]))]
+    width, depth, height = rng.uniform((0.3, 0.3, 0.35), (1.8, 0.7, pick(rng, [1.0, 2.2])))
+    lift, relief, lip = pick(rng, [0, rng.uniform(0.04, 0.2)]), rng.uniform(0.005, 0.03), pick(rng, [0, 0.05])
+    parts = [block((-width / 2, -depth / 2, lift), (width / 2, depth / 2, height), bevel=pick(rng, [0, 0, 0.03]))]
     parts.append(part((0, 0, height), (width + lip, depth + lip, 0.03)))
     if lift:
         parts.append(legs(rng, width, depth, lift))
@@ -165,21 +162,21 @@ def cabinet(rng: Generator) -> Shape:
     for column, row in np.ndindex(columns, rows):
         centre = (width * ((column + 0.5) / columns - 0.5), -depth / 2, lift + (height - lift) * (row + 0.5) / rows)
         parts += [part(centre, front), part(centre, handle, bevel=0.01)]
-    return join(*parts, *clutter(rng, width, depth, height, rng.choice([0, 4])))
+    return join(*parts, *clutter(rng, width, depth, height, pick(rng, [0, 4])))
 
 
 def tub(rng: Generator) -> Shape:
     """Anything open at the top, from a bin to a bath."""
-    size, corner = rng.uniform((0.25, 0.25, 0.2), (rng.choice([0.6, 1.7]), 0.8, 0.8)), rng.choice([0, 0.1, ROUND])
-    bevel, wall, taper = rng.choice([0, ROUND]), log_uniform(rng, 0.012, 0.1), -rng.uniform(0, 0.2)
+    size, corner = rng.uniform((0.25, 0.25, 0.2), (pick(rng, [0.6, 1.7]), 0.8, 0.8)), pick(rng, [0, 0.1, ROUND])
+    bevel, wall, taper = pick(rng, [0, ROUND]), log_uniform(rng, 0.012, 0.1), -rng.uniform(0, 0.2)
     side = part((0, 0, size[2] / 2), size, corner, bevel, wall, taper)
     return join(side, part((0, 0, 0.05), size * (0.85, 0.85, 0) + (0, 0, 0.1), corner))
 
 
 def lamp(rng: Generator) -> Shape:
     height, shade, tall = rng.uniform((0.4, 0.2, 0.15), (1.8, 0.5, 0.35))
-    top = (*rng.choice([0, 0.15]) * rng.normal(size=2), height)
-    bevel, wall, taper = rng.choice([0, ROUND]), rng.choice([0, 0.012]), rng.uniform(-0.1, 0.5)
+    top = (*pick(rng, [0, 0.15]) * rng.normal(size=2), height)
+    bevel, wall, taper = pick(rng, [0, ROUND]), pick(rng, [0, 0.012]), rng.uniform(-0.1, 0.5)
     head = part(top, (shade, shade, tall), ROUND, bevel, wall, taper)
     pole = rod((0, 0, 0), top, rng.uniform(0.018, 0.05), corner=ROUND)
     return join(head, pole, part((0, 0, 0.02), (0.28, 0.28, 0.04), ROUND, 0.01))
@@ -200,7 +197,7 @@ def plant(rng: Generator) -> Shape:
 
 def stairs(rng: Generator) -> Shape:
     steps, (width, rise, run) = int(rng.integers(3, 10)), rng.uniform((0.6, 0.15, 0.22), (1.1, 0.22, 0.3))
-    tread = rng.choice([0.04, ROUND])
+    tread = pick(rng, [0.04, ROUND])
     ys, zs = run * (np.arange(steps) - steps / 2), rise * np.arange(1, steps + 1)
     treads = [block((-width / 2, y, max(z - tread, 0)), (width / 2, y + run, z)) for y, z in zip(ys, zs, strict=True)]
     return join(*treads, rod((0, ys[0], 0), (0, ys[-1] + run, zs[-1] - 0.05), 0.1))
@@ -216,7 +213,7 @@ def sculpture(rng: Generator) -> Shape:
             shape = part((0, 0, 0), size * rng.uniform(0.3, 1, 3) ** (kind > 0.3), bevel=size * rng.uniform(0.1, 0.7))
         elif kind < 0.2:  # a wheel, a frame or a sheet
             sides = (size, size * rng.uniform(0.6, 1), log_uniform(rng, 0.012, 0.06))
-            shape = part((0, 0, 0), sides, rng.choice([0, ROUND]), ROUND, rng.choice([0, sides[2]]))
+            shape = part((0, 0, 0), sides, pick(rng, [0, ROUND]), ROUND, pick(rng, [0, sides[2]]))
         else:
             shape = trinket(rng, size)
         parts.append(moved(shape, spot, *(rng.uniform(0, 7, 2) if askew else rng.integers(4, size=2) * np.pi / 2)))
@@ -231,9 +228,9 @@ def heap(rng: Generator) -> Shape:
     size, item = rng.uniform(0.3, (1.4, 0.8, 1.0)), log_uniform(rng, 0.12, 0.4)
     parts = []
     for height in rng.random(int(np.clip(3 * size.prod() / item**3, 5, 45))) ** 1.5:
-        sides = item * rng.uniform(0.4, 1.4, 3) * (1, 1, rng.choice([1, 0.3]))
+        sides = item * rng.uniform(0.4, 1.4, 3) * (1, 1, pick(rng, [1, 0.3]))
         spot = size * (*rng.uniform(-0.5, 0.5, 2) * (1 - 0.6 * height), height * (1 - 0.2 * height))
-        thing = part((0, 0, 0), sides, bevel=rng.choice([0, 0.03, ROUND, ROUND]))
+        thing = part((0, 0, 0), sides, bevel=pick(rng, [0, 0.03, ROUND, ROUND]))
         parts.append(moved(thing, spot, rng.uniform(0, 7), rng.normal(0, 0.6)))
     low = bounds(join(*parts))[0, 2]
     return moved(join(*parts), (0, 0, -low - 0.08))
@@ -253,7 +250,7 @@ def frame(rng: Generator) -> Shape:
         if kind < 0.55:
             parts.append(rod(left, right, thickness, corner=ROUND))
         elif kind < 0.9:
-            parts.append(moved(sheet, (left + right) / 2, pitch=rng.choice([0, 0, rng.uniform(0, 3)])))
+            parts.append(moved(sheet, (left + right) / 2, pitch=pick(rng, [0, 0, rng.uniform(0, 3)])))
         else:
             parts.append(moved(wheel, left, np.pi / 2, np.pi / 2))
     return join(*parts)

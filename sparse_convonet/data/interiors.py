@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from .furniture import ROUND, log_uniform, stairs
+from .draws import log_uniform, pick
+from .furniture import ROUND, stairs
 from .meshes import MeshLibrary
 from .rooms import Room, any_piece, place, scene_of, shell, walked, wall
 from .solids import Scene, Shape, block, join, moved, part, rod, roughened
@@ -28,14 +29,14 @@ def corridor(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
     taken: list[np.ndarray] = []
     for _ in range(rng.integers(8)):
         shapes += place(rng, any_piece(rng, meshes), size, taken)
-    return walked(rng, scene_of(shapes + _pipes(rng, size, rng.choice([0, 4])), meshes), size)
+    return walked(rng, scene_of(shapes + _pipes(rng, size, pick(rng, [0, 4])), meshes), size)
 
 
 def tunnel(rng: Generator, _: MeshLibrary | None = None) -> Room:
     """Bored or blasted, straight or winding, with or without a floor."""
     (x, y, z) = size = np.array([rng.uniform(15, 50), *log_uniform(rng, 2.2, 8) * rng.uniform(0.85, 1.15, 2)])
     along = np.linspace(0, x, 9)
-    sway = rng.choice([0, 0.06 * x]) * np.sin(along / x * rng.uniform(1, 4))
+    sway = pick(rng, [0, 0.06 * x]) * np.sin(along / x * rng.uniform(1, 4))
     path = np.column_stack([along, y / 2 + sway, np.full(9, z / 2)])
     shapes = []
     for start, step in zip(path[:-1], np.diff(path, axis=0), strict=True):
@@ -72,7 +73,7 @@ def _pipes(rng: Generator, size: np.ndarray, count: int) -> list[Shape]:
     shapes = []
     for _ in range(count):
         at, bore, parts = rng.uniform(0, size), log_uniform(rng, 0.02, 0.4), []
-        at[2] = max(at[2], rng.choice([0, 2.1]))
+        at[2] = max(at[2], pick(rng, [0, 2.1]))
         for axis in rng.permutation(3)[: rng.integers(1, 4)]:
             step = np.eye(3)[axis] * (rng.uniform(0, size[axis]) - at[axis] + 1e-3)
             flange, ahead = at + rng.random() * step, 0.15 * bore * np.eye(3)[axis]

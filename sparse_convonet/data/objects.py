@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from .furniture import ROUND, log_uniform, sculpture, trinket
+from .draws import log_uniform, pick
+from .furniture import ROUND, sculpture, trinket
 from .meshes import MeshLibrary
 from .rooms import Room, any_piece, scene_of
 from .solids import Scene, Shape, block, bounds, join, moved, part, roughened
@@ -13,15 +14,15 @@ def lone_object(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
     """Seen from all around."""
     size, kind = rng.uniform(0.5, 1.5, 3) ** rng.integers(2), rng.random()
     if kind < 0.32:  # a ball, a drum, a box or a stone
-        piece = part((0, 0, 0), size, rng.choice([0, ROUND]), rng.choice([0, 0, 0.1, ROUND, ROUND]))
-        piece = roughened(piece, rng.choice([0, 0, 0.3]), 0.15, rng.uniform(0, 0.4))
+        piece = part((0, 0, 0), size, pick(rng, [0, ROUND]), pick(rng, [0, 0, 0.1, ROUND, ROUND]))
+        piece = roughened(piece, pick(rng, [0, 0, 0.3]), 0.15, rng.uniform(0, 0.4))
     elif kind < 0.4:  # a ring
         tube = rng.uniform(0.05, 0.35) * size.min()
-        piece = part((0, 0, 0), (*size[:2], tube), ROUND, rng.choice([0, ROUND, ROUND]), tube)
+        piece = part((0, 0, 0), (*size[:2], tube), ROUND, pick(rng, [0, ROUND, ROUND]), tube)
     elif kind < 0.5:  # a plate, a shade or a bin
         thick = log_uniform(rng, 0.003, 0.03)
-        plate = part((0, 0, -size[2] / 2), (*size[:2], thick), corner := rng.choice([0, ROUND]))
-        side = part((0, 0, 0), size, corner, wall=thick, taper=rng.choice([0, rng.uniform(0, 0.4)]))
+        plate = part((0, 0, -size[2] / 2), (*size[:2], thick), corner := pick(rng, [0, ROUND]))
+        side = part((0, 0, 0), size, corner, wall=thick, taper=pick(rng, [0, rng.uniform(0, 0.4)]))
         piece = (plate, side, join(plate, side))[rng.integers(3)]
     else:
         piece = sculpture(rng) if kind < 0.6 else any_piece(rng, meshes)
@@ -39,7 +40,7 @@ def table_top(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
         for spot in rng.uniform(-0.4, 0.4, (rng.integers(1, 16), 2)) * (width, depth):
             length = log_uniform(rng, 0.06, 0.35)
             thing = meshes.pick(rng, length) if meshes and rng.random() < 0.6 else trinket(rng, length)
-            things.append(moved(thing, (*spot, 0), rng.uniform(0, 7), rng.choice([0, 0, 0, rng.uniform(0, 1.6)])))
+            things.append(moved(thing, (*spot, 0), rng.uniform(0, 7), pick(rng, [0, 0, 0, rng.uniform(0, 1.6)])))
     board = part((0, 0, -0.03), (width, depth, 0.06))
     around = [block((-3, -3, -1), (3, 3, -0.75)), block((-3, depth, -1), (3, depth + 0.3, 1.5))]
     backdrop = [shape for shape in around if rng.random() < 0.4]
@@ -49,8 +50,8 @@ def table_top(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
 def sheet(rng: Generator, _: MeshLibrary | None = None) -> Room:
     """One face of something thick: flat, wavy or rough."""
     size = np.array([*rng.uniform(1, 4, 2), 0.8])
-    slope, length = rng.choice([0, log_uniform(rng, 0.02, 0.4)]), log_uniform(rng, 0.03, 0.5)
-    slab = roughened(block((-2, -2, -2), (size[0] + 2, size[1] + 2, 0.4)), slope, length, rng.choice([0, 0.3]))
+    slope, length = pick(rng, [0, log_uniform(rng, 0.02, 0.4)]), log_uniform(rng, 0.03, 0.5)
+    slab = roughened(block((-2, -2, -2), (size[0] + 2, size[1] + 2, 0.4)), slope, length, pick(rng, [0, 0.3]))
     return Room(Scene([slab]), size, rng.uniform((0, 0, 2), (*size[:2], 4), (60, 3)))
 
 

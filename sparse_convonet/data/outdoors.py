@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from .furniture import ROUND, log_uniform, railing, stairs
+from .draws import log_uniform, pick
+from .furniture import ROUND, railing, stairs
 from .meshes import MeshLibrary
 from .rooms import Room, any_piece, scene_of
 from .solids import Scene, Shape, block, join, moved, part, rod, roughened
@@ -13,14 +14,14 @@ def street(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
     """A road or a yard, with buildings along one to four of its sides."""
     (x, y, _) = size = np.array([rng.uniform(20, 90), rng.uniform(8, 30), 15])
     ground = block((-30, -30, -5), (x + 30, y + 30, 0))
-    shapes = [roughened(ground, rng.choice([0, 0.005, 0.015]), log_uniform(rng, 0.5, 5))]
+    shapes = [roughened(ground, pick(rng, [0, 0.005, 0.015]), log_uniform(rng, 0.5, 5))]
     sides = [((0, y, 0), x), ((0, 0, 0), y), ((x, 0, 0), x), ((x, y, 0), y)]
     for turns, (start, length) in enumerate(sides):
         if rng.random() < (1, 0.4, 0.75, 0.4)[turns]:
             shapes += [moved(shape, start, turns * np.pi / 2) for shape in _frontage(rng, length)]
     for spot in rng.uniform(0, size, (int(rng.uniform(0.1, 0.7) * x), 3)) * (1, 1, 0):
-        spot[1] = rng.choice([spot[1], rng.uniform(0, 3), y - rng.uniform(0, 3)])
-        shapes.append(moved(_fixture(rng, meshes), spot, rng.choice([0, np.pi, rng.uniform(0, 7)])))
+        spot[1] = pick(rng, [spot[1], rng.uniform(0, 3), y - rng.uniform(0, 3)])
+        shapes.append(moved(_fixture(rng, meshes), spot, pick(rng, [0, np.pi, rng.uniform(0, 7)])))
     scene = scene_of(shapes, meshes)
     spots = rng.uniform((0.2 * x, 0.2 * y, 0.6), (0.8 * x, 0.8 * y, 2.4), (200, 3))
     return Room(scene, size, spots[scene.occupancy(spots, softness=0.1) < 0.02])
@@ -39,7 +40,7 @@ def terrain(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
 
     groves = rng.uniform(0, size[:2], (4, 2))
     spots = groves[rng.integers(4, size=80)] + rng.normal(0, side * rng.uniform(0.05, 0.25), (80, 2))
-    for spot in on_ground(spots[: rng.choice([0, 15, 40, 80])].clip(0, size[:2])):
+    for spot in on_ground(spots[: pick(rng, [0, 15, 40, 80])].clip(0, size[:2])):
         kind = rng.random()
         thing = _tree(rng, 22) if kind < 0.65 else _house(rng) if kind < 0.85 else _fixture(rng, meshes)
         shapes.append(moved(thing, spot, rng.uniform(0, 7)))
@@ -54,8 +55,8 @@ def _frontage(rng: Generator, length: float) -> list[Shape]:
     while x < length:
         width = rng.uniform(6, 25)
         if rng.random() < 0.85:
-            shapes += [moved(shape, (x, rng.choice([0, rng.uniform(0, 5)]), 0)) for shape in _facade(rng, width)]
-        x += width + rng.choice([0, 0, rng.uniform(1, 8)])
+            shapes += [moved(shape, (x, pick(rng, [0, rng.uniform(0, 5)]), 0)) for shape in _facade(rng, width)]
+        x += width + pick(rng, [0, 0, rng.uniform(1, 8)])
     return shapes
 
 
@@ -63,7 +64,7 @@ def _facade(rng: Generator, width: float) -> list[Shape]:
     """Piers and spandrels before a core, so that windows are recesses, shallow or as deep as rooms."""
     storeys, storey, recess = int(rng.integers(1, 5)), rng.uniform(2.7, 4), log_uniform(rng, 0.08, 3)
     height, bays = storeys * storey + 0.6, np.linspace(0, width, int(width / rng.uniform(2, 5)) + 2)
-    pier, sill, proud = (bays[1] - bays[0]) * rng.uniform(0.1, 0.35), rng.uniform(0.4, 1.2), rng.choice([0, 0.15])
+    pier, sill, proud = (bays[1] - bays[0]) * rng.uniform(0.1, 0.35), rng.uniform(0.4, 1.2), pick(rng, [0, 0.15])
     parts = [block((0, recess, -1), (width, 12, height))]
     parts += [block((max(x - pier, 0), -proud, -1), (min(x + pier, width), recess, height)) for x in bays]
     parts += [block((0, 0, z - 0.6), (width, recess, min(z + sill, height))) for z in storey * np.arange(storeys + 1)]
@@ -117,8 +118,8 @@ def _fixture(rng: Generator, meshes: MeshLibrary | None) -> Shape:
         pole = rod((0, 0, -1), (0, 0, height), rng.uniform(0.06, 0.3), corner=ROUND)
         return join(pole, part((0.2, 0, height), rng.uniform((0.3, 0.03, 0.1), (1.5, 0.3, 0.8))))
     if kind < 0.72:  # a hedge or a wall
-        body = part((0, 0, 0), rng.uniform((1, 0.3, 1), (10, 1.5, 4)), bevel=rng.choice([0, 0.3]))
-        return roughened(body, rng.choice([0, 0.6]), 0.1, 0.3)
+        body = part((0, 0, 0), rng.uniform((1, 0.3, 1), (10, 1.5, 4)), bevel=pick(rng, [0, 0.3]))
+        return roughened(body, pick(rng, [0, 0.6]), 0.1, 0.3)
     if kind < 0.82:
         return railing(rng, rng.uniform(2, 5), rng.uniform(1, 2)) if rng.random() < 0.6 else stairs(rng)
     return meshes.pick(rng, log_uniform(rng, 0.8, 8)) if meshes else any_piece(rng, None)

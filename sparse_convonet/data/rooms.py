@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from .furniture import ROUND, cabinet, heap, log_uniform, random_piece, sculpture, shelves
+from .draws import log_uniform, pick
+from .furniture import ROUND, cabinet, heap, random_piece, sculpture, shelves
 from .meshes import MeshLibrary
 from .solids import NO_GRIDS, Scene, Shape, block, bounds, join, moved, part, rod
 
@@ -31,7 +32,7 @@ def generate_room(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
     shapes, taken = shell(rng, size)
     if rng.random() < 0.05:  # in the open, or a part of a hall
         shapes, taken = shapes[:1], []
-    for _ in range(int(min(size[0] * size[1], 70) * rng.choice([0, 0.4, 0.9, 1.5], p=[0.04, 0.2, 0.46, 0.3]))):
+    for _ in range(int(min(size[0] * size[1], 70) * pick(rng, [0, 0.4, 0.9, 1.5], p=[0.04, 0.2, 0.46, 0.3]))):
         shapes += place(rng, any_piece(rng, meshes), size, taken)
     scene = scene_of(shapes, meshes)
     if rng.random() < 0.2:  # upholstered, or melted by an earlier reconstruction
@@ -62,11 +63,11 @@ def shell(rng: Generator, size: np.ndarray) -> tuple[list[Shape], list[np.ndarra
         shapes.append(block((-thick, -thick, z), (x + thick, y + thick, z + thick)))
         for spot in rng.uniform(0, size, (rng.integers(4), 3)) * (1, 1, 0):
             drop, side = rng.uniform(0.03, 0.6), rng.uniform(0.2, 0.6)
-            shade = part((0, 0, z - drop), (side, side, 0.15), rng.choice([0, ROUND]), taper=rng.uniform(0, 0.6))
+            shade = part((0, 0, z - drop), (side, side, 0.15), pick(rng, [0, ROUND]), taper=rng.uniform(0, 0.6))
             beam = block((-side / 2, -spot[1], z - drop / 2), (side / 2, y - spot[1], z))
             pendant = join(shade, rod((0, 0, z - drop), (0, 0, z), 0.02))
             shapes.append(moved(pendant if rng.random() < 0.6 else beam, spot))
-    for _ in range(rng.choice([0, 0, 0, 3])):  # pipes and cables
+    for _ in range(pick(rng, [0, 0, 0, 3])):  # pipes and cables
         spot = rng.uniform((0, 0, z - 0.6), size) * (0, 1, 1)
         shapes.append(rod(spot, spot + size * (1, 0, 0), log_uniform(rng, 0.015, 0.25), corner=ROUND))
     if rng.random() < 0.08:  # a sloping roof
@@ -77,14 +78,14 @@ def shell(rng: Generator, size: np.ndarray) -> tuple[list[Shape], list[np.ndarra
 
     inner, bays = [], 1 + rng.integers(min(x // 3, 3) + (x < 3))
     for across in x * np.arange(1, bays) / bays:  # partitions, seen from both sides
-        partition = join(*wall(rng, y * rng.choice([1, rng.uniform(0.3, 0.8)]), z, rng.uniform(0.06, 0.2), openings=1))
+        partition = join(*wall(rng, y * pick(rng, [1, rng.uniform(0.3, 0.8)]), z, rng.uniform(0.06, 0.2), openings=1))
         inner.append(moved(partition, (across + rng.uniform(-0.5, 0.5), 0, 0), np.pi / 2))
     if rng.random() < 0.3:  # a corner cut off, square or askew
         cut = part((0, 0, z / 2), (*size[:2] * rng.uniform(0.2, 0.7, 2), z))
-        inner.append(moved(cut, (0, y, 0), rng.choice([0, 0, 0.6])))
+        inner.append(moved(cut, (0, y, 0), pick(rng, [0, 0, 0.6])))
     if rng.random() < 0.2:
         foot = rng.uniform(0, size) * (1, 1, 0)
-        inner.append(rod(foot, foot + size * (0, 0, 1), rng.uniform(0.15, 0.5), corner=rng.choice([0, ROUND])))
+        inner.append(rod(foot, foot + size * (0, 0, 1), rng.uniform(0.15, 0.5), corner=pick(rng, [0, ROUND])))
     return shapes + inner, [bounds(shape)[:, :2] for shape in inner]
 
 
@@ -98,13 +99,13 @@ def wall(rng: Generator, length: float, height: float, thick: float, openings: i
         right, sill, lintel = left + width, 0 if is_door else rng.uniform(0.5, 1.1), rng.uniform(1.9, 2.2)
         parts += [block((reached, 0, 0), (left, thick, height)), block((left, 0, lintel), (right, thick, height))]
         if not is_door:
-            parts.append(block((left, -rng.choice([0, 0.04]), 0), (right, thick, sill)))
+            parts.append(block((left, -pick(rng, [0, 0.04]), 0), (right, thick, sill)))
             parts += [
                 rod((x, thick / 2, sill), (x, thick / 2, lintel), 0.05)
                 for x in np.linspace(left, right, rng.integers(2, 5))
             ]
         if rng.random() < 0.6:
-            leaf, swing = block((0, 0, sill), (width, 0.04, lintel)), rng.choice([0, rng.uniform(0, 2)]) * is_door
+            leaf, swing = block((0, 0, sill), (width, 0.04, lintel)), pick(rng, [0, rng.uniform(0, 2)]) * is_door
             parts.append(moved(leaf, (left, rng.uniform(0, thick - 0.04), 0), -swing))
         reached = right
     parts.append(block((reached, 0, 0), (length + thick, thick, height)))

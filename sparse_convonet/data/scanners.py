@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from .furniture import log_uniform
+from .draws import log_uniform
 from .rooms import Room
 from .scans import Rig, Scan, cells, trace, unit
 

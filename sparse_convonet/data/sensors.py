@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from .furniture import log_uniform
+from .draws import log_uniform, pick
 from .noise import smooth_noise
 from .rooms import Room
 from .scans import Rig, Scan, lengths, trace, unit
@@ -18,42 +18,42 @@ from .scans import Rig, Scan, lengths, trace, unit
 
 def tripod(rng: Generator, room: Room, rays: int) -> Scan:
     """A survey laser at a few stations, blind beneath itself, or a line scanner that nods."""
-    eyes = room.viewpoints[: rng.choice([1, 1, 1, 2, 3, 4])]
+    eyes = room.viewpoints[: pick(rng, [1, 1, 1, 2, 3, 4])]
     wide, low, high = np.pi, -rng.uniform(0.7, 1.5), np.pi / 2
     axes = _level_axes(rng, len(eyes))
     if rng.random() < 0.35:
         wide, low, high = rng.uniform(0.5, 1.6), -rng.uniform(0.5, 1.5), rng.uniform(0.3, 1.5)
         axes = _looking(rng, room, eyes)[:, rng.choice([[0, 1, 2], [0, 2, 1]])]
-    thinning = rng.choice([1, 1, 8])
+    thinning = pick(rng, [1, 1, 8])
     count = rays / len(eyes) * thinning**0.5
     rings = int(np.sqrt(count * (high - low) / (2 * wide) * log_uniform(rng, 0.1, 10))) + 2
     rig = Rig(eyes, axes, (wide, low, high), reach=rng.uniform(15, 60) * max(room.scale, 1))
     shots = _shoot(
-        rng, room, rig, (int(count / rings) + 2, rings), int(rays / thinning**0.5), jitter=rng.choice([0, 0, 0.1, 1])
+        rng, room, rig, (int(count / rings) + 2, rings), int(rays / thinning**0.5), jitter=pick(rng, [0, 0, 0.1, 1])
     )
-    shots.mix(rng, room, beam=0.002, share=rng.choice([0, 0.5]))
+    shots.mix(rng, room, beam=0.002, share=pick(rng, [0, 0.5]))
     noise = log_uniform(rng, 0.0007, 0.015) * min(room.scale, 1)
-    errors = rng.standard_normal(len(shots.ranges)) + rng.choice([0, 0.7]) * shots.noise(rng, 0.3, 30)
-    return shots.measured(rng, shots.ranges + noise * errors, drift=rng.choice([0, noise]))
+    errors = rng.standard_normal(len(shots.ranges)) + pick(rng, [0, 0.7]) * shots.noise(rng, 0.3, 30)
+    return shots.measured(rng, shots.ranges + noise * errors, drift=pick(rng, [0, noise]))
 
 
 def spinning_lidar(rng: Generator, room: Room, rays: int) -> Scan:
     """One sweep or a few along a path. Each of its 16 to 128 rings has a bias of its own."""
-    sweeps, start = rng.choice([1, 1, 3, 8]), room.viewpoints[0]
+    sweeps, start = pick(rng, [1, 1, 3, 8]), room.viewpoints[0]
     eyes = start + np.arange(sweeps)[:, None] * rng.normal(0, log_uniform(rng, 0.05, 1), 3) * (1, 1, 0.02)
     eyes = eyes[(room.scene.occupancy(eyes, softness=0.05) < 0.02) & room.contains(eyes) | (np.arange(sweeps) == 0)]
     window = np.pi, -rng.uniform(0.25, 0.8), rng.uniform(0.03, 0.6)
-    rig = Rig(eyes, _level_axes(rng, len(eyes), tilt=rng.choice([0.01, 0.1])), window, reach=rng.uniform(30, 120))
-    shots = _shoot(rng, room, rig, (rng.choice([512, 1024, 2048]), rng.choice([16, 32, 32, 64, 128])), rays)
-    shots.mix(rng, room, beam=0.003, share=rng.choice([0, 0.3]))
+    rig = Rig(eyes, _level_axes(rng, len(eyes), tilt=pick(rng, [0.01, 0.1])), window, reach=rng.uniform(30, 120))
+    shots = _shoot(rng, room, rig, (pick(rng, [512, 1024, 2048]), pick(rng, [16, 32, 32, 64, 128])), rays)
+    shots.mix(rng, room, beam=0.003, share=pick(rng, [0, 0.3]))
     noise = log_uniform(rng, 0.004, 0.03)
     errors = rng.standard_normal(len(shots.ranges)) + rng.random() * shots.noise(rng, 300, 0.3)
-    return shots.measured(rng, shots.ranges + noise * errors, drift=rng.choice([0, noise / 2, noise]))
+    return shots.measured(rng, shots.ranges + noise * errors, drift=pick(rng, [0, noise / 2, noise]))
 
 
 def line_scanner(rng: Generator, room: Room, rays: int) -> Scan:
     """Parallel lines from afar, as from an aircraft or over a belt, up to twenty times as far apart as their points."""
-    passes, height = rng.choice([1, 1, 2, 3]), 2 * room.size.max()
+    passes, height = pick(rng, [1, 1, 2, 3]), 2 * room.size.max()
     eyes = room.size / 2 + height * unit(rng.normal((0, 0, 1), 0.15, (passes, 3)))
     axes = _towards(room.size / 2 - eyes, rng.normal(size=(passes, 3)) * (1, 1, 0))
     wide, tall = room.size[:2].mean() / height * rng.uniform(0.35, 0.55, 2)
@@ -61,8 +61,8 @@ def line_scanner(rng: Generator, room: Room, rays: int) -> Scan:
     ratio, jitter = (log_uniform(rng, 1.5, 24), 0.0) if rng.random() < 0.6 else (1, float(rng.integers(2)))
     lines = int(np.sqrt(count / ratio)) + 2
     shots = _shoot(rng, room, Rig(eyes, axes, (wide, -tall, tall)), (int(count / lines), lines), rays, jitter)
-    noise = room.size.max() * rng.choice([0, 1], p=[0.15, 0.85]) * log_uniform(rng, 5e-5, 8e-4)
-    return shots.measured(rng, shots.ranges + rng.normal(0, noise, len(shots.ranges)), drift=rng.choice([0, noise]))
+    noise = room.size.max() * pick(rng, [0, 1], p=[0.15, 0.85]) * log_uniform(rng, 5e-5, 8e-4)
+    return shots.measured(rng, shots.ranges + rng.normal(0, noise, len(shots.ranges)), drift=pick(rng, [0, noise]))
 
 
 def depth_camera(rng: Generator, room: Room, rays: int) -> Scan:
@@ -70,11 +70,11 @@ def depth_camera(rng: Generator, room: Room, rays: int) -> Scan:
 
     A Kinect has 525 pixels to a radian, steps of 0.0029/m, and noise of half a step that is blurred over two pixels.
     """
-    frames, focal = rng.choice([1, 1, 1, 3, 5, 8]), log_uniform(rng, 300, 600)
+    frames, focal = pick(rng, [1, 1, 1, 3, 5, 8]), log_uniform(rng, 300, 600)
     wide = rng.uniform(0.35, 0.6)
     rig = _filming(rng, room, frames, (wide, -0.77 * wide, 0.77 * wide), reach=rng.uniform(4, 9))
     shots = _shoot(rng, room, rig, (int(2 * wide * focal), int(1.54 * wide * focal)), rays)
-    shots.mix(rng, room, beam=rng.uniform(0.5, 2) / focal, share=rng.choice([0, 0, 0.4]), ragged=True)
+    shots.mix(rng, room, beam=rng.uniform(0.5, 2) / focal, share=pick(rng, [0, 0, 0.4]), ragged=True)
     step, blur = log_uniform(rng, 0.0012, 0.005), rng.uniform(1.2, 3.5)
     wobble = shots.noise(rng, blur, blur) + rng.uniform(0, 0.5) * (shots.noise(rng, 2, 60) + shots.noise(rng, 9, 9))
     wobble += rng.uniform(0.1, 0.5) * rng.standard_normal(len(wobble))

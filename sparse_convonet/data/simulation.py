@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from .furniture import log_uniform
+from .draws import log_uniform
 from .labels import Ball, Truth, label
 from .rooms import Room
 from .scans import Scan, unit

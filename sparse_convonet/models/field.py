@@ -84,7 +84,7 @@ class Field:
         return self.space.locate(xyz.cpu(), logits)
 
     @overload
-    def occupancy(self, queries: Tensor) -> Tensor: ...  # type: ignore[overload-overlap]
+    def occupancy(self, queries: Tensor) -> Tensor: ...
     @overload
     def occupancy(self, queries: ArrayLike) -> np.ndarray: ...
     def occupancy(self, queries: Tensor | ArrayLike) -> Tensor | np.ndarray:
