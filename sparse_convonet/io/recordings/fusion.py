@@ -23,6 +23,7 @@ PAUSE = 10  # of a camera that rests, one frame in so many is used
 GATE = 6  # a measurement is averaged if it is off by no more than this many medians of its frame
 AHEAD = 2  # frames that are decoded, each on a thread, while one is fused
 RAYS, FRAME_RAYS = 600_000, 4000  # that are kept to tell free space by: in all, and of one look at a frame
+SURFEL_RAYS = 2  # and for each surfel, so that filming the same surface for longer takes no more
 log = logging.getLogger(__name__)
 
 
@@ -60,7 +61,7 @@ class Surface:
         self.spans = np.zeros((len(poses), 2), int)  # each frame's rows
         self.spheres = np.zeros((len(poses), 4))  # and the centre and radius about them
         self.errors = np.full(len(poses), np.nan)  # the median of each frame's matches, if it had any
-        self.sightings = [np.empty((2, 0), int)]  # frames, and some of the rows that they saw
+        self.sightings = [np.empty((2, 0), np.int32)]  # frames, and some of the rows that they saw
 
     def add(self, number: int, view: View) -> None:
         """Refine the surfels so far, and make new ones for what they leave out."""
@@ -97,7 +98,11 @@ class Surface:
 
     def _rays(self) -> np.ndarray:
         """(R, 2, 3) from every camera to some of the surfels that it saw, unless they were outvoted."""
-        frames, rows = np.concatenate(self.sightings, axis=1)
+        seen = sum(some.shape[1] for some in self.sightings)
+        count = min(seen, SURFEL_RAYS * self.count)
+        reserve(8 * seen + 110 * count, "fusing its frames")
+        self.sightings = [np.concatenate(self.sightings, axis=1)[:, np.arange(count) * seen // max(count, 1)]]
+        frames, rows = self.sightings[0]
         kept = self.surfels["votes"][rows] >= 0
         return np.stack([self.eyes[frames[kept]], self.points[rows[kept]]], axis=1) + self.origin
 
@@ -114,7 +119,8 @@ class Surface:
     def _average(self, number: int, view: View, matches: np.ndarray, gate: float) -> None:
         """The gate keeps corners and details as sharp as the sensor and the poses allow."""
         inverse, most = self.inverses[number], min(RAYS // (3 * len(self.poses)) + 1, FRAME_RAYS)
-        self.sightings.append(np.stack(np.broadcast_arrays(number, matches["row"][:: len(matches) // most + 1])))
+        rows = matches["row"][:: len(matches) // most + 1]
+        self.sightings.append(np.stack([np.full(len(rows), number), rows], dtype=np.int32))
         average(self.points, self.surfels, matches, gate, number, self.eyes, inverse, view.picture, view.to_picture)
 
     def _resize(self, rows: int) -> None:
