@@ -74,6 +74,7 @@ def test_what_is_no_scan_is_refused(scan, model):
         scn.reconstruct(scan, model)
 
 
+@pytest.mark.threaded
 def test_another_process_gets_the_same_mesh_and_keeps_its_global_state(points, model, tmp_path):
     program = """
 import gc, logging, os, random, sys, numpy as np, torch
@@ -87,6 +88,7 @@ before = state()
 import sparse_convonet as scn
 scn.write_mesh(scn.reconstruct(np.load("points.npy")), "theirs.ply")
 assert state() == before
+assert "sympy" not in sys.modules  # torch's compiler brings it, and a slow start
 """
     np.save(tmp_path / "points.npy", points)
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

@@ -29,10 +29,10 @@ class _Described(Settings):
 
 
 class _Undrawn(TorchFunctionMode):
-    """Skips draws of normal weights. On the meta device they would import torch's compiler, which takes seconds."""
+    """Skips draws of weights. On the meta device they would import sympy or torch's compiler, which takes seconds."""
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function in (Tensor.normal_, nn.init.normal_):
+        if function in (Tensor.normal_, Tensor.uniform_, nn.init.normal_, nn.init.uniform_, nn.init.kaiming_uniform_):
             return args[0] if args else kwargs["tensor"]
         return function(*args, **kwargs or {})
 
