@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from .errors import InputError
-from .machine import free_memory, held_memory
+from .machine import free_memory, held_memory, torch_has_cuda
 
-PROGRAM = 450e6  # bytes of Python, torch and the kernels
+# Bytes of Python, torch and the kernels. A CUDA build loads its libraries even where there is no GPU.
+PROGRAM = 720e6 if torch_has_cuda() else 450e6
 SLACK = 30e6  # for the buffers that no step counts
 _BUDGET: ContextVar[tuple[float, float] | None] = ContextVar("budget", default=None)  # allowed, and the caller's own
 

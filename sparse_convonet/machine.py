@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 
 import psutil
@@ -23,6 +24,12 @@ def total_memory(root: Path = ROOT) -> int:
 
 def held_memory() -> int:
     return psutil.Process().memory_info().rss
+
+
+def torch_has_cuda() -> bool:
+    """Whether torch was built with CUDA, found without importing it."""
+    spec = find_spec("torch")
+    return bool(spec and spec.origin and any(Path(spec.origin).parent.glob("lib/*torch_cuda.*")))
 
 
 def cores(root: Path = ROOT) -> int:

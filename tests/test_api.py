@@ -88,7 +88,6 @@ before = state()
 import sparse_convonet as scn
 scn.write_mesh(scn.reconstruct(np.load("points.npy")), "theirs.ply")
 assert state() == before
-assert "sympy" not in sys.modules  # torch's compiler brings it, and a slow start
 """
     np.save(tmp_path / "points.npy", points)
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

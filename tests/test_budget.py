@@ -1,6 +1,8 @@
 """The memory budget, against what Python and numpy really allocate."""
 
 import io
+import subprocess
+import sys
 import tracemalloc
 
 import laspy
@@ -118,7 +120,20 @@ def test_every_option_is_refused_before_it_overruns(room, monkeypatch):
             step()
 
 
-def test_a_dense_volume_counts(room):
+def test_the_program_is_no_larger_than_plans_assume():
+    program = """
+import sys
+import sparse_convonet as scn
+from sparse_convonet import machine, reconstruction, survey
+
+scn.load_model(device="cpu")
+assert machine.held_memory() < survey.costs.BASE
+assert "sympy" not in sys.modules  # torch's compiler brings it, and a slow start
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_dense_volume_counts(room, cpu_build):
     with pytest.raises(InputError, match=r"this model and scan need 0\.9\d GB"):
         reconstruct(room.points[:3000], build_model(Config.load("dense_grid64").model), up="z", max_memory=7e8)
 

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from ..budget import PROGRAM
 from ..errors import InputError
 from ..io import Cloud
 from ..machine import free_memory, physical_cores
@@ -15,7 +16,7 @@ from .order import by_parts
 from .tidying import tidy
 
 BLOCK = 4  # voxels. Surface is counted in the blocks of this side that hold points
-BASE = 560e6  # bytes of the program itself
+BASE = PROGRAM + 110e6  # bytes of the program once it has run
 PASS_PER_POINT, PASS_PER_BLOCK = 300, 33_000  # bytes while the network runs
 COMPASS_PER_POINT, COMPASS_PER_BLOCK = 130, 4000  # and while its compass does
 KEPT_PER_POINT, KEPT_PER_BLOCK = 48, 980  # bytes of the scan, and of the mesh while it is in pieces
