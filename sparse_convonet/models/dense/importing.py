@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
 from torch import Tensor
 
 from ...errors import InputError
@@ -14,6 +12,7 @@ from ..baselines.pointconv import PointConvConfig
 from ..checkpoint import Checkpoint
 from ..cube import CubeConfig
 from .config import DenseConfig, WindowsConfig
+from .torch_files import read_state_dict
 
 # What the reference's default.yaml says, for a config that has left its repository.
 DEFAULTS: Tree = {"data": {"padding": 0.1}, "model": {"c_dim": 512}, "test": {"threshold": 0.5}}
@@ -185,12 +184,8 @@ def _read_config(path: Path, heirs: tuple[Path, ...] = ()) -> Tree:
 def _read_weights(path: Path) -> dict[str, Tensor]:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    scalar = np.float64().__reduce__()[0]  # the reference saves its best score as a numpy scalar
-    harmless: list[Any] = [scalar, (scalar, "numpy.core.multiarray.scalar"), np.dtype]
-    harmless += [type(np.dtype(name)) for name in ("f4", "f8", "i4", "i8")]
     try:
-        with torch.serialization.safe_globals(harmless):
-            weights = torch.load(path, map_location="cpu", weights_only=True)["model"]
+        weights = read_state_dict(path, "model")
         return {str(name): weight.detach().float().clone() for name, weight in weights.items()}
     except Exception:  # a damaged pickle raises almost anything
         raise InputError(f"{path} is not a torch file of plain tensors with a state dict under 'model'") from None
