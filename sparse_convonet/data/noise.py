@@ -18,7 +18,7 @@ inline = numba.njit(forceinline=True, fastmath={"contract", "nsz", "nnan"}, erro
 
 def smooth_noise(rng: Generator, places: np.ndarray) -> np.ndarray:
     """(N,) values of a new field at (N, 3) places: white noise blurred over one unit, with a deviation of one."""
-    return _noise_rows(places @ Rotation.random(random_state=rng).as_matrix() + rng.uniform(0, SIDE, 3))
+    return _noise_rows(places @ Rotation.random(rng=rng).as_matrix() + rng.uniform(0, SIDE, 3))
 
 
 @kernel()
