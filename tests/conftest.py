@@ -1,8 +1,13 @@
+import os
 from pathlib import Path
 from types import SimpleNamespace
 
+# Workers share the cores, so BLAS keeps to one thread and no thread spins. Both are read when the libraries load.
+os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="passive")
+
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
 
 from sparse_convonet import compiling
@@ -15,12 +20,25 @@ settings.load_profile("seeded")
 compiling._Notice.given = True  # or it would turn up in the output of whichever test came first
 
 
+def pytest_runtest_setup(item):
+    threads = 2 if item.get_closest_marker("threaded") else 1
+    torch.set_num_threads(threads)
+    os.environ["OMP_NUM_THREADS"] = str(threads)  # for the processes that the test starts
+
+
 @pytest.fixture
 def shared():
     folder = Path(__file__).parents[2] / "shared"
     if not folder.is_dir():
         pytest.skip("needs the real scans in ../shared")
     return folder
+
+
+@pytest.fixture
+def cpu_build(monkeypatch):
+    """The program's size with torch's CPU build, whichever build is installed."""
+    monkeypatch.setattr("sparse_convonet.budget.PROGRAM", 450e6)
+    monkeypatch.setattr("sparse_convonet.survey.costs.BASE", 560e6)
 
 
 @pytest.fixture(scope="session")

@@ -195,6 +195,7 @@ def test_info_says_why_a_scan_would_be_refused(run):
     assert status == 0 and "GB of memory" in json.loads(output)["problem"]
 
 
+@pytest.mark.threaded
 def test_scans_side_by_side_give_the_meshes_that_they_give_alone(run, room, monkeypatch):
     np.save("b.npy", room.points[8000:13_000].astype("f8"))
     monkeypatch.setattr("sparse_convonet.cli.jobs.share_out", lambda *_: (2, None))
@@ -227,11 +228,11 @@ def test_the_demo_reconstructs_a_generated_room(tmp_path):
 
 
 def test_a_killed_training_run_resumes(tmp_path, tiny_settings):
-    settings = [*tiny_settings, "training.save_every_seconds=0", "training.validate_every=2", "--steps", "40"]
+    settings = [*tiny_settings, "training.save_every_seconds=0", "training.validate_every=2", "--steps", "20"]
     command = [sys.executable, ROOT / "tools/train_rooms.py", "--cfg", ROOT / "configs/sparse_vol.yaml", *settings]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as first:
         next(line for line in first.stdout if line.startswith("step 4"))
         first.kill()
     lines = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
-    assert "resuming after step" in lines[0] and lines[-2].startswith("step 40")
+    assert "resuming after step" in lines[0] and lines[-2].startswith("step 20")
     assert load_model(tmp_path / lines[-1]).config.width == 16

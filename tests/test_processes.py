@@ -67,13 +67,10 @@ def activated(features):
 
 @posix
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.threaded
 def test_a_fork_of_a_process_that_has_used_its_threads_still_works():
-    features, threads = torch.randn(8000, 16).numpy(), torch.get_num_threads()
-    torch.set_num_threads(2)
-    try:
-        expected = activated(features)
-        with get_context("fork").Pool(1) as pool:
-            assert pool.apply_async(activated, [features]).get(120) == pytest.approx(expected, abs=1e-4)
-        assert torch.get_num_threads() == 2
-    finally:
-        torch.set_num_threads(threads)
+    features = torch.randn(8000, 16).numpy()
+    expected = activated(features)
+    with get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(activated, [features]).get(120) == pytest.approx(expected, abs=1e-4)
+    assert torch.get_num_threads() == 2

@@ -18,6 +18,7 @@ from sparse_convonet.reconstruction.splitting import SplitField, Tiling
 from sparse_convonet.reconstruction.tiling import tiles
 from sparse_convonet.survey import Workload, costs
 
+pytestmark = pytest.mark.threaded  # tiles run side by side
 SIZE, VOXEL = np.array([9.0, 3, 2.4]), 0.07
 
 
@@ -75,7 +76,7 @@ def test_a_tile_that_fails_leaves_none_waiting(flat, split, monkeypatch):
         mesh_field(replace(split), flat)  # a copy, which has no mesh yet
 
 
-def test_the_budget_decides_between_one_pass_tiles_and_refusal():
+def test_the_budget_decides_between_one_pass_tiles_and_refusal(cpu_build):
     building = Workload(6_000_000, np.zeros((360_000, 3)))
     assert Workload(200_000, np.zeros((15_000, 3))).plan(2e9, 2).tile_bytes is None
     for budget in (1.5e9, 4e9, 64e9):

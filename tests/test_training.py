@@ -26,6 +26,7 @@ def test_training_learns_and_logs(tmp_path, configure):
     assert Checkpoint.read(best).run["progress"]["validation"]["loss"] == pytest.approx(min(losses))
 
 
+@pytest.mark.threaded
 def test_a_stopped_run_ends_as_an_unbroken_one_does(tmp_path, configure):
     config, steps = configure("training.steps=6", "training.save_every_seconds=0", "training.guided_steps=4"), []
 

@@ -16,6 +16,7 @@ from torch.testing import assert_close
 from sparse_convonet.errors import InputError
 from sparse_convonet.sparse import Grid, Points, SparseTensor, average, cpu, keys, reference, voxelize
 
+pytestmark = pytest.mark.threaded
 SIDE = 8
 every_engine = pytest.mark.parametrize("engine", ["native", "minkowski", "triton", "reference"], indirect=True)
 compiled = pytest.mark.parametrize("engine", ["native", "minkowski"], indirect=True)  # fast enough for many examples
