@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -71,9 +72,10 @@ class Adam(Optimizer):
     def descend(self, weights: list[Tensor], gradients: dict[str, Tensor], rate: float) -> None:
         scalars = {name: gradient.new_zeros(()) for name, gradient in gradients.items()}
         means, squares = self.buffers(gradients), self.buffers(gradients, "/square")
-        state = means, squares, [], self.buffers(scalars, "/steps")
-        options = {"lr": rate, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
-        adam(weights, list(gradients.values()), *state, fused=True, amsgrad=False, maximize=False, **options)
+        steps = self.buffers(scalars, "/steps")
+        options: dict[str, Any] = {"lr": rate, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
+        options |= {"fused": True, "amsgrad": False, "maximize": False}
+        adam(weights, list(gradients.values()), means, squares, [], steps, **options)
 
 
 OPTIMIZERS = {"muon": Muon, "adam": Adam}
