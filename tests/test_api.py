@@ -74,6 +74,7 @@ def test_what_is_no_scan_is_refused(scan, model):
         scn.reconstruct(scan, model)
 
 
+@pytest.mark.threaded
 def test_another_process_gets_the_same_mesh_and_keeps_its_global_state(points, model, tmp_path):
     program = """
 import gc, logging, os, random, sys, numpy as np, torch
