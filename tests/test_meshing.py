@@ -12,8 +12,9 @@ from trimesh import Trimesh
 from trimesh.graph import connected_component_labels
 
 from sparse_convonet.meshing import Finish, Seams, Weld, extract_surface
-from sparse_convonet.meshing.finishing import BOLDLY_SEEN, SEEN, WALL
+from sparse_convonet.meshing.finishing import BOLDLY_SEEN, SEEN
 from sparse_convonet.meshing.flattening import flattened
+from sparse_convonet.meshing.solids import WALL
 from sparse_convonet.models import Field
 from sparse_convonet.sparse import Grid, Octree, keys
 from sparse_convonet.sparse.octree import corners_of

@@ -11,7 +11,7 @@ from ..models.field import seen_facing
 from ..sparse import Octree, keys
 from ..sparse.octree import level_of
 from .cubes import EDGES, FACES, triangle_table
-from .lattice import COLUMNS, OCCUPIED, SEEN, XYZ, KeyedRows, Lattice, Logits, where
+from .lattice import COLUMNS, OCCUPIED, SEEN, XYZ, KeyedRows, Lattice, Logits, centres, where
 from .surface import Origins, Surface
 
 Seam = AbstractContextManager[tuple[Octree, KeyedRows]]  # lends what other tiles have settled, and gets the new samples
@@ -120,7 +120,9 @@ def _triangulate(lattice: Lattice, cells: Tensor, cases: Tensor, nodes: Tensor) 
     vertices, logits = _find_roots(lattice.logits, *(lattice.known.get(end)[0] for end in ends))
     sizes = 1 << level_of(torch.minimum(*ends))
     origins = Origins(edges, sizes, cells[owners[whole]])
-    surface = Surface(vertices, faces.index_select(0, whole), logits[:, SEEN], origins)
+    below, above = (1 << level_of(end)[:, None] for end in ends)
+    homes = centres(ends[0]).lerp_(centres(ends[1]), below / (below + above))  # on the face between the two leaves
+    surface = Surface(vertices, faces.index_select(0, whole), logits[:, SEEN], origins, homes)
     return replace(surface, seen=seen_facing(logits).minimum(seen_facing(logits, surface.vertex_normals()) + BACKS))
 
 

@@ -12,12 +12,19 @@ from ..sparse.octree import level_of
 Logits = Callable[[Tensor], Tensor]  # (M, 3) in voxel units to the logits of a `Field`
 OCCUPIED, SEEN, XYZ, COLUMNS = 0, 1, slice(2, 5), 5  # of a sample: two logits and where they were taken
 DOUBT = -3.0  # air with a logit above this may be beside a part too thin for the lattice
+CUT = -1e3  # the seen logit where a solid is cut off, and no thin part can hide
 STEEP = 3.0  # logits, by which a wall's field climbs from one node to the next
 
 
 def where(mask: Tensor) -> Tensor:
     """The indices that an (N,) mask selects. Each use of a mask would find them again, and wait for a GPU to do so."""
     return mask.nonzero()[:, 0]
+
+
+def centres(leaves: Tensor) -> Tensor:
+    """(N, 3) of (N,) leaves."""
+    lowest, levels = keys.unpack(leaves)
+    return lowest + (1 << levels)[:, None] / 2
 
 
 class KeyedRows:
@@ -64,11 +71,9 @@ class Lattice:
     def samples(self, nodes: Tensor) -> Tensor:
         """(N, 5) samples for (N,) sorted, distinct node keys."""
         samples, missing = self.known.get(nodes)
-        lowest, levels = keys.unpack(nodes[missing])
-        xyz = lowest + (1 << levels)[:, None] / 2
-        samples.index_copy_(0, missing, fresh := self._sample(xyz))
+        samples.index_copy_(0, missing, fresh := self._sample(centres(nodes[missing])))
         if self.refinements:
-            doubtful = missing[where((fresh[:, OCCUPIED] <= 0) & (fresh[:, OCCUPIED] > DOUBT))]
+            doubtful = missing[where((fresh[:, OCCUPIED] <= 0) & (fresh[:, OCCUPIED] > DOUBT) & (fresh[:, SEEN] > CUT))]
             doubtful = doubtful[where(~_beside_a_wall(nodes, samples[:, OCCUPIED], doubtful))]
             self._refine(samples, doubtful, 1 << level_of(nodes[doubtful]))
         self.known.add(nodes[missing], samples.index_select(0, missing))

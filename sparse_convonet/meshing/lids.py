@@ -6,11 +6,10 @@ from torch.nn.functional import normalize
 
 from ..sparse import add_rows_, components, keys, sum_by
 from .lattice import where
-from .surface import Surface
+from .surface import PART, Surface
 
 FLAT = 0.8  # the least share of a lid's area that faces its mean direction
 UNSEEN = -5.0  # the seen logit of a lid
-PART = 1 << 18  # faces that are looked through at a time
 
 
 def lids(surface: Surface, widest: float | None) -> Surface:

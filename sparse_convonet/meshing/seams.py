@@ -17,7 +17,10 @@ from torch import Tensor
 from ..sparse import Octree, keys
 from ..sparse.octree import BLOCK, block_bounds
 from .lattice import COLUMNS, KeyedRows, where
-from .surface import Surface
+from .surface import PART, Surface
+from .untangling import untangle
+
+HEM = 4  # leaves
 
 
 class Border(NamedTuple):
@@ -30,6 +33,7 @@ class Part(NamedTuple):
     surface: Surface
     border: Tensor  # the rows of the vertices that other tiles may have too
     edges: Tensor  # their names
+    hem: Tensor  # the rows of the vertices near those, whose faces may meet another tile's
 
 
 class Seams:
@@ -68,15 +72,17 @@ class Seams:
             self._borders[tile].set_result(None)
 
     def own_part(self, tile: int, surface: Surface) -> Part:
-        """The faces in a tile's own cells, in host memory."""
+        """The faces in a tile's own cells, untangled and in host memory."""
         assert surface.origins
         cells = keys.unpack(surface.origins.cells)[0]
         part = surface.select(self._touches(tile, cells + 1, cells))
-        assert part.origins
+        assert part.origins and part.homes is not None
         edges, sizes = keys.unpack(part.origins.edges)[0], part.origins.sizes[:, None]
         border = where(~self._touches(tile, edges + sizes + 1, edges - 1))
-        own = Surface(part.vertices.cpu(), part.faces.cpu(), part.seen.cpu())
-        return Part(own, border.cpu(), part.origins.edges[border].cpu())
+        hem = where(~self._touches(tile, edges + (HEM + 1) * sizes, edges - HEM * sizes))
+        own = Surface(part.vertices.cpu(), part.faces.cpu(), part.seen.cpu(), homes=part.homes.cpu())
+        untangle(own.vertices, own.faces, part.homes.cpu())
+        return Part(own, border.cpu(), part.origins.edges[border].cpu(), hem.cpu())
 
     def _touches(self, tile: int, lowest: Tensor, highest: Tensor) -> Tensor:
         """(N,) whether boxes with (N, 3) lowest and highest voxels hold any voxel of the tile's cells."""
@@ -97,6 +103,7 @@ class Weld:
             np.empty(0, np.float32),
         ]
         self._numbers = KeyedRows(1, torch.int64)  # of the vertices on borders, by their edges
+        self._hems: list[tuple[Tensor, Tensor, Tensor]] = []  # vertices, their homes, and the faces among them
 
     @property
     def surface(self) -> Surface:
@@ -104,7 +111,7 @@ class Weld:
         vertices, faces, seen = map(torch.from_numpy, self._columns)
         return Surface(vertices, faces, seen)
 
-    def add(self, part: Surface, border: Tensor, edges: Tensor) -> None:
+    def add(self, part: Surface, border: Tensor, edges: Tensor, hem: Tensor) -> None:
         """What `Seams.own_part` gives."""
         earlier, unmet = self._numbers.get(edges)
         is_new = torch.ones_like(part.seen, dtype=torch.bool).index_fill_(0, border, False)
@@ -114,6 +121,31 @@ class Weld:
         self._numbers.add(edges[unmet], numbers[border[unmet], None])
         faces = numbers.index_select(0, part.faces.flatten()).view(-1, 3)
         self.extend(Surface(part.vertices[is_new], faces, part.seen[is_new]))
+        assert part.homes is not None
+        hemmed = part.corners_in(torch.zeros_like(is_new).index_fill_(0, hem, True)) == 3
+        self._hems.append((numbers[hem], part.homes[hem], faces[hemmed]))
+
+    def untangle_seams(self) -> None:
+        """Each part came untangled, but shares vertices that another tile has placed."""
+        numbers, homes, faces = map(torch.cat, zip(*self._hems, strict=True))
+        rows, local = keys.grouped(numbers)
+        vertices = self.surface.vertices[rows]
+        untangle(vertices, keys.find(rows, faces), torch.empty_like(vertices).index_copy_(0, local, homes))
+        self.surface.vertices[rows] = vertices
+
+    def keep(self, used: Tensor) -> None:
+        """Drop the pieces whose vertices a (V,) mask does not hold."""
+        numbers, whole = used.cumsum(0).sub_(1), self.surface
+        kept = (
+            map(torch.Tensor.__getitem__, whole.vertices.split(PART), used.split(PART)),
+            (numbers[faces[used[faces[:, 0]]]] for faces in whole.faces.split(PART)),
+            map(torch.Tensor.__getitem__, whole.seen.split(PART), used.split(PART)),
+        )
+        for column, parts in zip(self._columns, kept, strict=True):
+            count = 0
+            for part in parts:
+                column[count : count + len(part)], count = part.numpy(), count + len(part)
+            column.resize((count, *column.shape[1:]), refcheck=False)
 
     def extend(self, more: Surface) -> None:
         """Its faces number their vertices as the whole does."""

@@ -9,6 +9,8 @@ from torch.nn.functional import normalize
 from ..sparse import add_rows_, components, sum_by
 from .lattice import where
 
+PART = 1 << 18  # faces that are looked through at a time, where the mesh may be too large to copy
+
 
 @dataclass(frozen=True)
 class Origins:
@@ -25,6 +27,7 @@ class Surface:
     faces: Tensor  # (F, 3), anticlockwise from the air
     seen: Tensor  # (V,) logits
     origins: Origins | None = None
+    homes: Tensor | None = None  # (V, 3) where no faces would intersect. The hub of a lid has none, and holds NaN
 
     def select(self, keep: Tensor) -> "Surface":
         """The faces in an (F,) mask, and the vertices that they use."""
@@ -33,7 +36,14 @@ class Surface:
         used = torch.zeros_like(self.seen, dtype=torch.bool).scatter_(0, corners, True)
         faces, rows = (used.cumsum(0) - 1).index_select(0, corners).view(-1, 3), where(used)
         origins = self.origins and Origins(self.origins.edges[rows], self.origins.sizes[rows], self.origins.cells[kept])
-        return Surface(self.vertices.index_select(0, rows), faces, self.seen.index_select(0, rows), origins)
+        homes = None if self.homes is None else self.homes.index_select(0, rows)
+        return Surface(self.vertices.index_select(0, rows), faces, self.seen.index_select(0, rows), origins, homes)
+
+    def extended(self, more: "Surface") -> "Surface":
+        """With faces that number their own vertices after these."""
+        vertices, faces = torch.cat([self.vertices, more.vertices]), torch.cat([self.faces, more.faces])
+        homes = None if self.homes is None else torch.cat([self.homes, torch.full_like(more.vertices, torch.nan)])
+        return Surface(vertices, faces, torch.cat([self.seen, more.seen]), homes=homes)
 
     def at_corners(self, values: Tensor) -> Tensor:
         """(3, F, ...) of (V, ...) values."""

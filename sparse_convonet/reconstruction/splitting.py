@@ -12,6 +12,9 @@ import torch
 from torch import Tensor
 
 from ..meshing import Finish, Seams, Surface, Weld
+from ..meshing.seams import Part as OwnPart
+from ..meshing.solids import sound_shells
+from ..meshing.untangling import fitted
 from ..models import Field, PreparedScan, SparseConvONet
 from ..models.sparse.refinement import Part, first_level
 from ..sparse import keys, side_by_side
@@ -38,7 +41,9 @@ class SplitField(Field):
     def surface(self, finish: Finish) -> Surface:
         weld = self.cut().weld(finish)
         _return_freed_memory()
-        weld.extend(finish.lids(weld.surface, self.typical))
+        weld.extend(fitted(weld.surface, finish.lids(weld.surface, self.typical), finish.watertight))
+        if finish.watertight:
+            weld.keep(sound_shells(weld.surface, self.typical))
         _return_freed_memory()
         return weld.surface
 
@@ -83,7 +88,7 @@ class Tiling:
     def weld(self, finish: Finish) -> Weld:
         seams = Seams(torch.stack([tile.box for tile in self.tiles]))
 
-        def own_part(number: int) -> tuple[Surface, Tensor, Tensor]:
+        def own_part(number: int) -> OwnPart:
             log.info(f"meshing tile {number + 1} of {len(self.tiles)}")
             try:
                 field = self.field(self.tiles[number])
@@ -96,6 +101,7 @@ class Tiling:
             for part in pool.map(own_part, range(len(self.tiles))):
                 weld.add(*part)
                 _return_freed_memory()
+        weld.untangle_seams()
         return weld
 
 

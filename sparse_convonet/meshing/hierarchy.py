@@ -1,0 +1,151 @@
+"""A bounding volume hierarchy that is quick to build and follows a changing mesh."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..compiling import kernel
+from .triangles import Face, face_at, inlined, triangle
+
+WAYS = 8  # children of a node
+CLEARANCE = 1e-3  # voxels between faces, or more far from the origin, so that rounding to float32 keeps them apart
+Box = tuple[float, float, float, float, float, float]  # the lowest corner, and the highest
+EMPTY: Box = tuple(np.repeat(np.float32([np.inf, -np.inf]), 3))
+
+
+class Hierarchy(NamedTuple):
+    """Node n has the children 8n + 1 to 8n + 8. The last nodes are the faces, in Morton order."""
+
+    vertices: np.ndarray  # (V, 3) float32. After moving one, `refit` its faces
+    faces: np.ndarray  # (F, 3)
+    rows: np.ndarray  # (F,) of those faces in the mesh that was given
+    boxes: np.ndarray  # (N, 6)
+    first: int  # the node of the first face
+    clearance: float
+
+    @classmethod
+    def of(cls, vertices: np.ndarray, faces: np.ndarray) -> Self:
+        """For a mesh with some faces."""
+        low, high = float(vertices.min()), float(vertices.max())
+        rows = _morton_codes(vertices, faces, low, high)
+        rows.sort()
+        rows &= (1 << len(faces).bit_length()) - 1
+        first = len(faces) // (WAYS - 1) + 1
+        boxes = np.empty((WAYS * first + 1, 6), np.float32)
+        tree = cls(vertices, faces.take(rows, 0), rows, boxes, first, max(CLEARANCE, max(-low, high) / 2**22))
+        _fit(tree)
+        return tree
+
+
+@kernel()
+def _morton_codes(vertices: np.ndarray, faces: np.ndarray, low: float, high: float) -> np.ndarray:
+    """(F,) each face's place along a Z curve, above the bits of its row."""
+    spare = int(np.log2(len(faces))) + 1
+    codes, scale = np.empty(len(faces), np.int64), ((1 << min((63 - spare) // 3, 16)) - 1) / (3 * (high - low) + 1)
+    for row in range(len(faces)):
+        a, b, c = triangle(vertices, face_at(faces, row))
+        x, y, z = a[0] + b[0] + c[0] - 3 * low, a[1] + b[1] + c[1] - 3 * low, a[2] + b[2] + c[2] - 3 * low
+        codes[row] = (_spread(x * scale) << 2 | _spread(y * scale) << 1 | _spread(z * scale)) << spare | row
+    return codes
+
+
+@inlined
+def _spread(place: float) -> int:
+    """Sixteen bits, each moved to three times its position."""
+    bits = int(place)
+    bits = (bits | bits << 16) & 0xFF0000FF
+    bits = (bits | bits << 8) & 0xF00F00F00F
+    bits = (bits | bits << 4) & 0xC30C30C30C3
+    return (bits | bits << 2) & 0x249249249249
+
+
+@kernel()
+def _fit(tree: Hierarchy) -> None:
+    boxes = tree.boxes
+    for node in range(len(boxes) - 1, -1, -1):
+        box = EMPTY
+        if node < tree.first:
+            for child in range(WAYS * node + 1, WAYS * node + WAYS + 1):
+                box = union(box, box_at(boxes, child))
+        elif node < tree.first + len(tree.faces):
+            box = box_of(tree.vertices, face_at(tree.faces, node - tree.first), tree.clearance)
+        _put(boxes, node, box)
+
+
+@kernel()
+def refit(tree: Hierarchy, face: int) -> None:
+    """Give a changed face its new box, and widen those above it."""
+    node, box = tree.first + face, box_of(tree.vertices, face_at(tree.faces, face), tree.clearance)
+    _put(tree.boxes, node, box)
+    while node:
+        node = (node - 1) // WAYS
+        wider = union(box, box_at(tree.boxes, node))
+        if wider == box_at(tree.boxes, node):
+            break
+        _put(tree.boxes, node, wider)
+
+
+@inlined
+def remove(tree: Hierarchy, face: int) -> None:
+    _put(tree.boxes, tree.first + face, EMPTY)
+
+
+@inlined
+def box_of(vertices: np.ndarray, face: Face, clearance: float) -> Box:
+    (a, b, c), slack = face, np.float32(clearance)
+    x = vertices[a, 0], vertices[b, 0], vertices[c, 0]
+    y = vertices[a, 1], vertices[b, 1], vertices[c, 1]
+    z = vertices[a, 2], vertices[b, 2], vertices[c, 2]
+    return min(x) - slack, min(y) - slack, min(z) - slack, max(x), max(y), max(z)
+
+
+@inlined
+def box_at(boxes: np.ndarray, node: int) -> Box:
+    node = np.uint64(node)
+    return boxes[node, 0], boxes[node, 1], boxes[node, 2], boxes[node, 3], boxes[node, 4], boxes[node, 5]
+
+
+@inlined
+def _put(boxes: np.ndarray, node: int, box: Box) -> None:
+    boxes[node, 0], boxes[node, 1], boxes[node, 2], boxes[node, 3], boxes[node, 4], boxes[node, 5] = box
+
+
+@inlined
+def union(a: Box, b: Box) -> Box:
+    return min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2]), max(a[3], b[3]), max(a[4], b[4]), max(a[5], b[5])
+
+
+@inlined
+def overlap(a: Box, b: Box) -> bool:
+    return (a[0] <= b[3]) & (a[1] <= b[4]) & (a[2] <= b[5]) & (b[0] <= a[3]) & (b[1] <= a[4]) & (b[2] <= a[5])
+
+
+@inlined
+def children_in(boxes: np.ndarray, node: int, box: Box, found: np.ndarray, count: int) -> int:
+    """Append the children of a node that overlap a box, and give the new count."""
+    for child in range(WAYS * node + 1, WAYS * node + WAYS + 1):
+        found[np.uint64(count)] = child
+        count += overlap(box, box_at(boxes, child))
+    return count
+
+
+@inlined
+def faces_in(tree: Hierarchy, box: Box, found: np.ndarray) -> int:
+    """How many faces overlap a box. They are put in `found`, which must be as long as the boxes."""
+    found[0], done, count, faces = 0, 0, 1, 0
+    while done < count:
+        node, done = found[done], done + 1
+        if node < tree.first:
+            count = children_in(tree.boxes, node, box, found, count)
+        else:
+            found[faces], faces = node - tree.first, faces + 1
+    return faces
+
+
+@kernel()
+def reaching(tree: Hierarchy, vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(F,) whether the box of each face of another mesh overlaps that of any in the tree."""
+    found, reaches = np.empty(len(tree.boxes), np.int64), np.empty(len(faces), np.bool_)
+    for row in range(len(faces)):
+        reaches[row] = faces_in(tree, box_of(vertices, face_at(faces, row), tree.clearance), found) > 0
+    return reaches

@@ -1,0 +1,98 @@
+"""The closed solid behind a sheet, and which of its shells to keep."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ..sparse import Octree, add_rows_, components, dot, keys
+from .extraction import Seam, extract_surface
+from .lattice import CUT, OCCUPIED, SEEN, XYZ, KeyedRows, Logits, where
+from .surface import PART, Surface
+
+WALL = 4.0  # voxels: how far a solid reaches behind what was seen
+SLOPE = 2.0  # logits over each quarter of that, with which it ends
+SEEDS = 32  # faces of the sheet to each line of seeds
+CRUMB = 150.0  # square voxels: a body of which less was seen is noise,
+SHARE = 0.02  # unless that is this much of all that was seen
+ROOMY = 2 * WALL  # voxels: the radius of the smallest cavity that a scanner can have been in
+
+
+def solid_behind(sheet: Surface, samples: KeyedRows, logits: Logits, typical: int, seam: Seam) -> Surface:
+    """The surface of the solid that lies within WALL of the sheet. The sheet's `samples` are used again."""
+    assert sheet.origins
+    tree = KDTree(sheet.vertices.cpu().numpy(), balanced_tree=False)
+    walls = (2.0 * sheet.origins.sizes).clamp(min=WALL * typical)
+    farthest = 1.5 * float(walls.max())
+
+    def blocks(xyz: Tensor) -> Tensor:  # so small that all of one is within WALL of any place in it
+        return keys.pack((xyz / (WALL / 2 * typical)).floor().long())
+
+    near = keys.distinct(blocks(sheet.vertices))
+
+    def clipped(xyz: Tensor, out: Tensor) -> Tensor:
+        deep = where(out[:, OCCUPIED] > 0)
+        deep = deep[where(keys.find(near, blocks(xyz[deep])) < 0)]
+        found = tree.query(xyz[deep].cpu().numpy(), distance_upper_bound=farthest, workers=torch.get_num_threads())
+        distances, rows = xyz.new_tensor(found[0]), torch.from_numpy(found[1]).to(xyz.device).clamp(max=len(walls) - 1)
+        depths = (distances / walls[rows]).clamp(max=1.5)
+        out[deep, OCCUPIED] = out[deep, OCCUPIED].minimum(4 * SLOPE * (1 - depths))
+        out[deep[where(depths > 0.75)], SEEN] = 2 * CUT
+        return out
+
+    @contextmanager
+    def resumed() -> Iterator[tuple[Octree, KeyedRows]]:
+        with seam as (octree, known):
+            for nodes, rows in samples.runs:
+                new = known.get(nodes)[1]
+                known.add(nodes[new], clipped(rows[new, XYZ], rows[new]))
+            yield octree, known
+
+    # The outside of a sealed room is a separate shell, so seeds go all the way through the walls.
+    rows, inwards = sheet.faces[::SEEDS, 0], -normalize(sheet.area_vectors()[::SEEDS])
+    behind = [sheet.vertices[rows] + share * walls[rows, None] * inwards for share in torch.arange(1, 6) / 4]
+    seeds = torch.cat([sheet.vertices, *behind])
+    return extract_surface(lambda xyz: clipped(xyz, logits(xyz)), seeds, 0, seam=resumed())
+
+
+def sound_shells(solid: Surface, typical: int) -> Tensor:
+    """(V,) whether to keep each vertex's shell: not that of a crumb, nor that of a cavity which nobody saw into."""
+    firsts, shells = keys.grouped(components(solid.faces, len(solid.vertices)))
+    volume, area, seen = _measures(solid, shells, len(firsts)).T
+    low, high = (
+        solid.vertices[firsts].scatter_reduce_(0, shells[:, None].expand(-1, 3), solid.vertices, how)
+        for how in ("amin", "amax")
+    )
+
+    def boxed(outer: Tensor, inner: Tensor) -> Tensor:
+        """(P, 2) pairs of a shell in one mask and a shell, within its box, in another."""
+        outer, inner = where(outer), where(inner)
+        i, j = ((low[outer, None] < low[inner]) & (high[outer, None] > high[inner])).all(2).nonzero().T
+        return torch.stack([outer[i], inner[j]], dim=1)
+
+    bodies = (volume > 0) & (seen >= (SHARE * seen.sum()).clamp(max=CRUMB * typical**2))
+    rooms = (-3 * volume > ROOMY * typical * area) & (seen > area / 2)
+    for cavity, body in boxed((volume < 0) & ~rooms, bodies).tolist():  # what stands in a cavity was seen in there
+        rooms[cavity] |= _encloses(solid, shells == cavity, solid.vertices[firsts[body]])
+    bodies[boxed(volume > 0, rooms)[:, 0]] = True  # nobody saw the outside of a sealed room
+    return (bodies | rooms)[shells]
+
+
+def _measures(solid: Surface, shells: Tensor, count: int) -> Tensor:
+    """(count, 3) the signed volume, the area and the area that was seen of each shell, from those of (V,) vertices."""
+    sums = solid.vertices.new_zeros(count, 3, dtype=torch.float64)
+    for faces in solid.faces.split(PART):
+        vectors, corners = Surface(solid.vertices, faces, solid.seen).area_vectors().double(), faces[:, 0]
+        volumes, areas = dot(vectors, solid.vertices[corners].double()) / 3, dot(vectors, vectors).sqrt()
+        add_rows_(sums, shells[corners], torch.stack([volumes, areas, areas * (solid.seen[corners] > 0)], dim=1))
+    return sums
+
+
+def _encloses(solid: Surface, shell: Tensor, place: Tensor) -> Tensor:
+    """Whether the shell with a (V,) mask of vertices winds around a place (Van Oosterom and Strackee 1983)."""
+    a, b, c = normalize(solid.vertices[solid.faces[shell[solid.faces[:, 0]]]] - place, dim=2).unbind(1)
+    halves = torch.atan2(dot(a, torch.linalg.cross(b, c)), 1 + dot(a, b) + dot(b, c) + dot(c, a))
+    return halves.sum().abs() > torch.pi
