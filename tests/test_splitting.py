@@ -11,6 +11,8 @@ import sparse_convonet as scn
 from sparse_convonet.data import handheld
 from sparse_convonet.data.rooms import Room
 from sparse_convonet.data.solids import Scene, block
+from sparse_convonet.meshing.hierarchy import Hierarchy
+from sparse_convonet.meshing.intersections import all_intersections
 from sparse_convonet.reconstruction import colouring, encode_scan, mesh_field
 from sparse_convonet.reconstruction.splitting import SplitField, Tiling
 from sparse_convonet.reconstruction.tiling import tiles
@@ -61,7 +63,9 @@ def test_a_split_run_agrees_with_one_pass(flat, split):
 
 
 def test_a_split_solid_is_closed(flat, split):
-    assert mesh_field(split, flat, watertight=True).is_volume
+    solid = mesh_field(split, flat, watertight=True)
+    assert solid.is_volume and solid.body_count <= 2  # its outside and, if the flat is sealed, its inside
+    assert not len(all_intersections(Hierarchy.of(np.float32(solid.vertices / VOXEL), np.asarray(solid.faces))))
 
 
 def test_a_tile_that_fails_leaves_none_waiting(flat, split, monkeypatch):

@@ -4,8 +4,20 @@ from .extraction import extract_surface
 from .finishing import Finish
 from .seams import Seams, Weld
 from .simplification import simplify
+from .solids import sound_shells
 from .surface import Surface
-from .untangling import untangled
+from .untangling import fitted, untangled
 from .whole import whole_surface
 
-__all__ = ["Finish", "Seams", "Surface", "Weld", "extract_surface", "simplify", "untangled", "whole_surface"]
+__all__ = [
+    "Finish",
+    "Seams",
+    "Surface",
+    "Weld",
+    "extract_surface",
+    "fitted",
+    "simplify",
+    "sound_shells",
+    "untangled",
+    "whole_surface",
+]

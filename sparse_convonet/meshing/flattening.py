@@ -100,7 +100,8 @@ def _points_on_walls(points: Tensor, patches: Tensor, walls: Tensor, planes: Ten
     only = pad(least.where(least == most, -1), (0, 1), value=-1)
 
     def wall_at(xyz: Tensor) -> Tensor:
-        return only[keys.find(corners, keys.pack((xyz / PATCH).round().long()))]
+        nearest, rows = keys.grouped(keys.pack((xyz / PATCH).round().long()))  # sorted keys are found faster
+        return only[keys.find(corners, nearest)].index_select(0, rows)
 
     found = wall_at(points)
     points, found = points[found >= 0], found[found >= 0]

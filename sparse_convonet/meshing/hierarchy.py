@@ -1,8 +1,12 @@
 """A bounding volume hierarchy that is quick to build and follows a changing mesh."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
 from ..compiling import kernel
 from .triangles import Face, face_at, inlined, triangle
@@ -19,7 +23,7 @@ class Hierarchy(NamedTuple):
     vertices: np.ndarray  # (V, 3) float32. After moving one, `refit` its faces
     faces: np.ndarray  # (F, 3)
     rows: np.ndarray  # (F,) of those faces in the mesh that was given
-    boxes: np.ndarray  # (N, 6)
+    boxes: np.ndarray  # (N, 6, 8): row n + 1 holds the boxes of node n's children
     first: int  # the node of the first face
     clearance: float
 
@@ -31,7 +35,7 @@ class Hierarchy(NamedTuple):
         rows.sort()
         rows &= (1 << len(faces).bit_length()) - 1
         first = len(faces) // (WAYS - 1) + 1
-        boxes = np.empty((WAYS * first + 1, 6), np.float32)
+        boxes = np.empty((first + 1, 6, WAYS), np.float32)
         tree = cls(vertices, faces.take(rows, 0), rows, boxes, first, max(CLEARANCE, max(-low, high) / 2**22))
         _fit(tree)
         return tree
@@ -62,7 +66,7 @@ def _spread(place: float) -> int:
 @kernel()
 def _fit(tree: Hierarchy) -> None:
     boxes = tree.boxes
-    for node in range(len(boxes) - 1, -1, -1):
+    for node in range(WAYS * tree.first, -1, -1):
         box = EMPTY
         if node < tree.first:
             for child in range(WAYS * node + 1, WAYS * node + WAYS + 1):
@@ -87,6 +91,8 @@ def refit(tree: Hierarchy, face: int) -> None:
 
 @inlined
 def remove(tree: Hierarchy, face: int) -> None:
+    """Its corners become -1."""
+    tree.faces[face, 0] = tree.faces[face, 1] = tree.faces[face, 2] = -1
     _put(tree.boxes, tree.first + face, EMPTY)
 
 
@@ -101,13 +107,19 @@ def box_of(vertices: np.ndarray, face: Face, clearance: float) -> Box:
 
 @inlined
 def box_at(boxes: np.ndarray, node: int) -> Box:
-    node = np.uint64(node)
-    return boxes[node, 0], boxes[node, 1], boxes[node, 2], boxes[node, 3], boxes[node, 4], boxes[node, 5]
+    i, j = _slot(node)
+    return boxes[i, 0, j], boxes[i, 1, j], boxes[i, 2, j], boxes[i, 3, j], boxes[i, 4, j], boxes[i, 5, j]
 
 
 @inlined
 def _put(boxes: np.ndarray, node: int, box: Box) -> None:
-    boxes[node, 0], boxes[node, 1], boxes[node, 2], boxes[node, 3], boxes[node, 4], boxes[node, 5] = box
+    i, j = _slot(node)
+    boxes[i, 0, j], boxes[i, 1, j], boxes[i, 2, j], boxes[i, 3, j], boxes[i, 4, j], boxes[i, 5, j] = box
+
+
+@inlined
+def _slot(node: int) -> tuple[Any, Any]:
+    return divmod(np.uint64(node + WAYS - 1), np.uint64(WAYS))
 
 
 @inlined
@@ -120,32 +132,51 @@ def overlap(a: Box, b: Box) -> bool:
     return (a[0] <= b[3]) & (a[1] <= b[4]) & (a[2] <= b[5]) & (b[0] <= a[3]) & (b[1] <= a[4]) & (b[2] <= a[5])
 
 
+@intrinsic
+def children_in(_: Any, boxes: Any, node: Any, box: Any) -> Any:
+    """A bit for each child of a node that overlaps a box. LLVM would not compare all eight at once by itself."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (boxes, node, box), index = arguments, ir.IntType(64)
+        lanes, hits = ir.VectorType(ir.FloatType(), WAYS), ir.VectorType(ir.IntType(1), WAYS)([1] * WAYS)
+        rows = builder.bitcast(context.make_array(signature.args[0])(context, builder, boxes).data, lanes.as_pointer())
+        for k in range(6):
+            own = builder.load(builder.gep(rows, [builder.add(builder.mul(node, index(6)), index(6 + k))]), align=4)
+            limit = builder.insert_element(lanes(None), builder.extract_value(box, (k + 3) % 6), index(0))
+            limit = builder.shuffle_vector(limit, limit, ir.VectorType(ir.IntType(32), WAYS)(None))
+            hits = builder.and_(hits, builder.fcmp_ordered("<=" if k < 3 else ">=", own, limit))
+        return builder.zext(builder.bitcast(hits, ir.IntType(WAYS)), index)
+
+    return types.int64(boxes, types.int64, types.UniTuple(types.float32, 6)), generate
+
+
 @inlined
-def children_in(boxes: np.ndarray, node: int, box: Box, found: np.ndarray, count: int) -> int:
-    """Append the children of a node that overlap a box, and give the new count."""
-    for child in range(WAYS * node + 1, WAYS * node + WAYS + 1):
-        found[np.uint64(count)] = child
-        count += overlap(box, box_at(boxes, child))
-    return count
+def first_child(node: int, bits: int) -> tuple[int, int]:
+    """The first of a node's children among some bits, and the other bits."""
+    return WAYS * node + 1 + trailing_zeros(bits), bits & bits - 1
 
 
 @inlined
 def faces_in(tree: Hierarchy, box: Box, found: np.ndarray) -> int:
-    """How many faces overlap a box. They are put in `found`, which must be as long as the boxes."""
-    found[0], done, count, faces = 0, 0, 1, 0
-    while done < count:
-        node, done = found[done], done + 1
-        if node < tree.first:
-            count = children_in(tree.boxes, node, box, found, count)
-        else:
-            found[faces], faces = node - tree.first, faces + 1
-    return faces
+    """How many faces overlap a box. They are put at the start of `found`, which has room for every node."""
+    found[-1], depth, count = 0, 1, 0  # its other end is a stack
+    while depth:
+        node, depth = found[-depth], depth - 1
+        bits = children_in(tree.boxes, node, box)
+        while bits:
+            child, bits = first_child(node, bits)
+            if child < tree.first:
+                depth += 1
+                found[-depth] = child
+            else:
+                found[count], count = child - tree.first, count + 1
+    return count
 
 
 @kernel()
 def reaching(tree: Hierarchy, vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F,) whether the box of each face of another mesh overlaps that of any in the tree."""
-    found, reaches = np.empty(len(tree.boxes), np.int64), np.empty(len(faces), np.bool_)
+    found, reaches = np.empty(WAYS * len(tree.boxes), np.int64), np.empty(len(faces), np.bool_)
     for row in range(len(faces)):
         reaches[row] = faces_in(tree, box_of(vertices, face_at(faces, row), tree.clearance), found) > 0
     return reaches

@@ -7,15 +7,29 @@ import numpy as np
 import torch
 
 from ..compiling import kernel
-from .hierarchy import WAYS, Hierarchy, box_at, children_in, overlap
-from .triangles import cross, dot, face_at, holds, intersect, is_degenerate, minus, normal, point, triangle
+from .hierarchy import WAYS, Hierarchy, box_at, children_in, first_child
+from .triangles import (
+    Face,
+    cross,
+    dot,
+    face_at,
+    holds,
+    inlined,
+    intersect,
+    is_degenerate,
+    minus,
+    normal,
+    point,
+    triangle,
+)
 
 
 def all_intersections(tree: Hierarchy) -> np.ndarray:
     """(P, 2) pairs of the tree's faces. A degenerate face pairs with itself."""
-    plain = _plain_vertices(tree.vertices, tree.faces, tree.clearance)
-    branches = np.array(list(combinations_with_replacement(range(1, min(WAYS + 1, tree.first + len(tree.faces))), 2)))
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+    plain, threads = _plain_vertices(tree.vertices, tree.faces, tree.clearance), torch.get_num_threads()
+    tops = range(1, min(WAYS + 1, tree.first + len(tree.faces)))
+    branches = np.array(list(combinations_with_replacement(tops, 2)))
+    with ThreadPoolExecutor(threads) as pool:
         return np.concatenate(list(pool.map(lambda pair: _between(tree, pair[None], plain), branches)))
 
 
@@ -28,32 +42,38 @@ def intersections_of(tree: Hierarchy, faces: np.ndarray) -> np.ndarray:
 def _between(tree: Hierarchy, nodes: np.ndarray, plain: np.ndarray) -> np.ndarray:
     """The intersections between what lies under each of (N, 2) nodes."""
     vertices, faces, _, boxes, first, clearance = tree
-    pairs, these, those = [(0, 0)], np.empty(WAYS + 1, np.int64), np.empty(WAYS + 1, np.int64)
-    stack, depth = np.empty((len(nodes) + 16 * WAYS**2, 2), np.int64), len(nodes)  # of nodes that overlap
+    pairs, stack, depth = [(0, 0)], np.empty((len(nodes) + 16 * WAYS**2, 2), np.int64), len(nodes)
     for row in range(depth):
         stack[row, 0], stack[row, 1] = nodes[row, 0], nodes[row, 1]
     while depth:
         depth -= 1
-        a, b = stack[depth, 0], stack[depth, 1]
-        if min(a, b) >= first:
+        a, b = max(stack[depth, 0], stack[depth, 1]), min(stack[depth, 0], stack[depth, 1])
+        if b >= first:
             one, other = face_at(faces, a - first), face_at(faces, b - first)
-            settled = False
-            for vertex in one:
-                settled |= plain[vertex] & holds(other, vertex)
-            if not settled and (
-                is_degenerate(triangle(vertices, one), clearance) if a == b else intersect(vertices, one, other, clearance)
-            ):
+            flat = a == b and is_degenerate(triangle(vertices, one), clearance)
+            if flat or (a != b and intersect(vertices, one, other, clearance)):
                 pairs.append((a - first, b - first))
             continue
-        these[0], those[0] = a, b
-        many = children_in(boxes, a, box_at(boxes, b), these, 0) if a < first else 1
-        more = children_in(boxes, b, box_at(boxes, a), those, 0) if b < first else 1
-        for i in range(many):
-            box = box_at(boxes, these[i])
-            for j in range(i if a == b else 0, more):
-                stack[np.uint64(depth), 0], stack[np.uint64(depth), 1] = these[i], those[j]
-                depth += overlap(box, box_at(boxes, those[j]))
+        these = children_in(boxes, a, box_at(boxes, b)) if a < first else 1
+        while these:
+            this, rest = first_child(a, these) if a < first else (a, 0)
+            those, these = children_in(boxes, b, box_at(boxes, this)) & (these if a == b else -1), rest
+            own = _plain_corners(faces, plain, this - first)
+            while those:
+                that, those = first_child(b, those)
+                stack[np.uint64(depth), 0], stack[np.uint64(depth), 1] = this, that
+                other = face_at(faces, max(that - first, 0))
+                depth += (that < first) | (not (holds(other, own[0]) | holds(other, own[1]) | holds(other, own[2])))
     return np.array(pairs)[1:]
+
+
+@inlined
+def _plain_corners(faces: np.ndarray, plain: np.ndarray, row: int) -> Face:
+    """A face's plain vertices, with -1 for each of the others, and for all if the row is no face's."""
+    if row < 0:
+        return -1, -1, -1
+    a, b, c = face_at(faces, row)
+    return a if plain[a] else -1, b if plain[b] else -1, c if plain[c] else -1
 
 
 @kernel()

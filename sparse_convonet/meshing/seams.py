@@ -20,7 +20,7 @@ from .lattice import COLUMNS, KeyedRows, where
 from .surface import PART, Surface
 from .untangling import untangle
 
-HEM = 4  # leaves
+HEM = 4  # leaves from a border, within which faces are checked again once they are welded
 
 
 class Border(NamedTuple):
@@ -80,8 +80,9 @@ class Seams:
         edges, sizes = keys.unpack(part.origins.edges)[0], part.origins.sizes[:, None]
         border = where(~self._touches(tile, edges + sizes + 1, edges - 1))
         hem = where(~self._touches(tile, edges + (HEM + 1) * sizes, edges - HEM * sizes))
-        own = Surface(part.vertices.cpu(), part.faces.cpu(), part.seen.cpu(), homes=part.homes.cpu())
-        untangle(own.vertices, own.faces, part.homes.cpu())
+        homes = part.homes.cpu()
+        own = Surface(part.vertices.cpu(), part.faces.cpu(), part.seen.cpu(), homes=homes)
+        untangle(own.vertices, own.faces, homes)
         return Part(own, border.cpu(), part.origins.edges[border].cpu(), hem.cpu())
 
     def _touches(self, tile: int, lowest: Tensor, highest: Tensor) -> Tensor:
@@ -136,10 +137,14 @@ class Weld:
     def keep(self, used: Tensor) -> None:
         """Drop the pieces whose vertices a (V,) mask does not hold."""
         numbers, whole = used.cumsum(0).sub_(1), self.surface
+
+        def masked(values: Tensor) -> Iterator[Tensor]:
+            return (part[mask] for part, mask in zip(values.split(PART), used.split(PART), strict=True))
+
         kept = (
-            map(torch.Tensor.__getitem__, whole.vertices.split(PART), used.split(PART)),
+            masked(whole.vertices),
             (numbers[faces[used[faces[:, 0]]]] for faces in whole.faces.split(PART)),
-            map(torch.Tensor.__getitem__, whole.seen.split(PART), used.split(PART)),
+            masked(whole.seen),
         )
         for column, parts in zip(self._columns, kept, strict=True):
             count = 0

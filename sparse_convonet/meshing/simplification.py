@@ -12,16 +12,29 @@ from scipy.spatial import KDTree
 from ..budget import reserve
 from ..compiling import kernel
 from ..errors import InputError
-from .hierarchy import EMPTY, Hierarchy, box_at, box_of, faces_in, overlap, refit, remove, union
+from .hierarchy import EMPTY, WAYS, Hierarchy, box_at, box_of, faces_in, overlap, refit, remove, union
 from .surface import Surface
-from .triangles import Vector, cross, dot, face_at, holds, inlined, intersect, is_degenerate, minus, normal, point, triangle
+from .triangles import (
+    Face,
+    Vector,
+    cross,
+    dot,
+    face_at,
+    holds,
+    inlined,
+    intersect,
+    is_degenerate,
+    minus,
+    normal,
+    point,
+    triangle,
+)
 
 FACE_BYTES = 220
-SHARE = 0.4  # of the edges are tried in a pass
+LEAST, MOST = 0.01, 0.4  # of the edges are tried in a pass, beside as many as the last one refused
 PULL = 1e-6  # towards the vertices themselves, beside their planes: it keeps a flat wall's triangles even
 RIM = 1.0  # square voxels that each voxel of an open edge counts for
 TURN = 0.1  # the least cosine between a face's normals before and after a collapse
-Quadric = tuple[float, ...]  # xx, xy, xz, yy, yz, zz, x, y, z and 1
 
 
 class Stars(NamedTuple):
@@ -33,7 +46,7 @@ class Stars(NamedTuple):
 
 
 def simplify(surface: Surface, most: int) -> Surface:
-    """The surface with at `most` faces. A solid keeps its shells and their genus; a sheet may lose specks and pinholes."""
+    """The surface with at `most` faces. It keeps its holes and handles, and a solid keeps its shells."""
     if len(surface.faces) <= most:
         return surface
     reserve(FACE_BYTES * len(surface.faces), "simplifying the mesh")
@@ -43,11 +56,11 @@ def simplify(surface: Surface, most: int) -> Surface:
         tree = Hierarchy.of(vertices, faces)
         stars = _stars(faces := tree.faces, len(vertices))
         quadrics = _quadrics(tree, stars) if quadrics is None else quadrics
-        sides, costs = _costs(tree, stars, quadrics)
-        tried = min(refused + int(min(SHARE * len(sides), before - most)) + 1, len(sides))
-        refused = _collapse_all(tree, stars, quadrics, sides[np.sort(costs.argpartition(tried - 1)[:tried])], most)
+        edges, costs = _costs(tree, stars, quadrics)
+        tried = min(refused + 1 + int(np.clip((before - most) / 2, LEAST * len(edges), MOST * len(edges))), len(edges))
+        refused = _collapse_all(tree, stars, quadrics, edges[np.sort(costs.argpartition(tried - 1)[:tried])], most)
         faces = faces[faces[:, 0] >= 0]
-        if len(faces) == before and tried == len(sides):
+        if len(faces) == before and tried == len(edges):
             raise InputError(f"this mesh needs {before:,} faces for its parts and holes: ask for more than {most:,}")
         used = np.zeros(len(vertices), bool)
         used[faces] = True
@@ -87,7 +100,10 @@ def _is_open(faces: np.ndarray, stars: Stars, a: int, b: int) -> bool:
 
 @kernel()
 def _quadrics(tree: Hierarchy, stars: Stars) -> np.ndarray:
-    """(V, 10) sums of squared distances to the planes of each vertex's faces, and to upright ones along a rim."""
+    """(V, 10) sums of squared distances to the planes of each vertex's faces, and to upright ones along a rim.
+
+    Their terms are xx, xy, xz, yy, yz, zz, x, y, z and 1.
+    """
     quadrics = np.zeros((len(tree.vertices), 10))
     for row in range(len(tree.faces)):
         face = face_at(tree.faces, row)
@@ -146,26 +162,23 @@ def _costs(tree: Hierarchy, stars: Stars, quadrics: np.ndarray) -> tuple[np.ndar
 def _collapse_all(tree: Hierarchy, stars: Stars, quadrics: np.ndarray, edges: np.ndarray, most: int) -> int:
     """Collapse (E, 2) edges, but each vertex only once, until `most` faces are left. Gives how many were refused."""
     vertices, faces, left, refused = tree.vertices, tree.faces, len(tree.faces), 0
-    spent, found = np.zeros(len(vertices), np.bool_), np.empty(len(tree.boxes), np.int64)
+    spent, found = np.zeros(len(vertices), np.bool_), np.empty(WAYS * len(tree.boxes), np.int64)
     marks, kept = np.full(len(vertices), -1), np.empty(len(faces), np.int64)
     for edge in range(len(edges)):
         a, b = np.int64(edges[edge, 0]), np.int64(edges[edge, 1])
         if left <= most or spent[a] or spent[b]:
             continue
         lost, count = _survivors(faces, stars, a, b, kept, marks, 2 * edge)
-        if not 0 < lost < left:
-            refused += 1
-            continue
-        if not _move(tree, a, b, _best_place(quadrics, a, b)[0], kept, count, found):
+        if not (0 < lost < left and _move(tree, a, b, _best_place(quadrics, a, b)[0], kept, count, found)):
             refused += 1
             continue
         for index in range(stars.starts[b], stars.starts[b + 1]):
-            row = stars.faces[index]
-            gone = holds(face_at(faces, row), a)
-            for k in range(3):
-                faces[row, k] = -1 if gone else a if faces[row, k] == b else faces[row, k]
-            if gone:
+            row = np.int64(stars.faces[index])
+            face = face_at(faces, row)
+            if holds(face, a):
                 remove(tree, row)
+            else:
+                faces[row, 0], faces[row, 1], faces[row, 2] = _renamed(face, b, a)
         for index in range(count):
             refit(tree, kept[index])
         for column in range(10):
@@ -180,7 +193,7 @@ def _survivors(
     faces: np.ndarray, stars: Stars, a: int, b: int, kept: np.ndarray, marks: np.ndarray, mark: int
 ) -> tuple[int, int]:
     """How many faces a collapse would lose, or 0 if it breaks the link condition; and how many it puts in `kept`."""
-    lost = count = common = pinholes = 0
+    lost = count = common = 0
     for end in (a, b):
         for index in range(stars.starts[end], stars.starts[end + 1]):
             row = np.int64(stars.faces[index])
@@ -198,14 +211,14 @@ def _survivors(
                     marks[vertex], common = mark + 1, common + 1
     if lost == 2 and stars.on_rim[a] and stars.on_rim[b]:
         return 0, count
-    return lost * (common == lost + pinholes), count
+    return lost * (common == lost), count
 
 
 @inlined
 def _move(tree: Hierarchy, a: int, b: int, place: Vector, kept: np.ndarray, count: int, found: np.ndarray) -> bool:
-    """Put both vertices in a place, unless one of the first `count` kept faces would turn over or meet another."""
+    """Move a to a place for b to join it, unless any of `count` kept faces would turn over or meet another."""
     vertices, faces, _, boxes, first, clearance = tree
-    place, box = (np.float64(np.float32(place[0])), np.float64(np.float32(place[1])), np.float64(np.float32(place[2]))), EMPTY
+    was, box, near = point(vertices, a), EMPTY, 0
     for index in range(count):
         face = face_at(faces, kept[index])
         before = triangle(vertices, face)
@@ -217,11 +230,9 @@ def _move(tree: Hierarchy, a: int, b: int, place: Vector, kept: np.ndarray, coun
         old, new = normal(before), normal(after)
         if is_degenerate(after, 4 * clearance) or not dot(old, new) > TURN * np.sqrt(dot(old, old) * dot(new, new)):
             return False
-    was = point(vertices, a)
     vertices[a, 0], vertices[a, 1], vertices[a, 2] = place
     for index in range(count):
         box = union(box, box_of(vertices, _renamed(face_at(faces, kept[index]), b, a), clearance))
-    near = 0
     for index in range(faces_in(tree, box, found)):
         face = face_at(faces, found[index])
         found[near] = found[index]
@@ -229,16 +240,15 @@ def _move(tree: Hierarchy, a: int, b: int, place: Vector, kept: np.ndarray, coun
     for index in range(count):
         face = _renamed(face_at(faces, kept[index]), b, a)
         box = box_of(vertices, face, clearance)
-        for other in range(near + index):
+        for other in range(near + index):  # the faces around, and then the kept ones before this
             row = found[other] if other < near else kept[other - near]
-            if (other >= near or overlap(box, box_at(boxes, first + row))) and intersect(
-                vertices, face, _renamed(face_at(faces, row), b, a), clearance
-            ):
+            close = other >= near or overlap(box, box_at(boxes, first + row))
+            if close and intersect(vertices, face, _renamed(face_at(faces, row), b, a), clearance):
                 vertices[a, 0], vertices[a, 1], vertices[a, 2] = was
                 return False
     return True
 
 
 @inlined
-def _renamed(face: tuple[int, int, int], old: int, new: int) -> tuple[int, int, int]:
+def _renamed(face: Face, old: int, new: int) -> Face:
     return new if face[0] == old else face[0], new if face[1] == old else face[1], new if face[2] == old else face[2]

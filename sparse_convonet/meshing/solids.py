@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ..budget import reserve
 from ..sparse import Octree, add_rows_, components, dot, keys
 from .extraction import Seam, extract_surface
 from .lattice import CUT, OCCUPIED, SEEN, XYZ, KeyedRows, Logits, where
@@ -16,9 +17,10 @@ from .surface import PART, Surface
 WALL = 4.0  # voxels: how far a solid reaches behind what was seen
 SLOPE = 2.0  # logits over each quarter of that, with which it ends
 SEEDS = 32  # faces of the sheet to each line of seeds
-CRUMB = 150.0  # square voxels: a body of which less was seen is noise,
-SHARE = 0.02  # unless that is this much of all that was seen
+CRUMB = 150.0  # square voxels: a body of which less was seen is noise
 ROOMY = 2 * WALL  # voxels: the radius of the smallest cavity that a scanner can have been in
+MAJOR = 0.1  # of the most that was seen of any shell: one with as much is never too small
+VERTEX_BYTES = 32
 
 
 def solid_behind(sheet: Surface, samples: KeyedRows, logits: Logits, typical: int, seam: Seam) -> Surface:
@@ -34,6 +36,7 @@ def solid_behind(sheet: Surface, samples: KeyedRows, logits: Logits, typical: in
     near = keys.distinct(blocks(sheet.vertices))
 
     def clipped(xyz: Tensor, out: Tensor) -> Tensor:
+        """The field's logits at (M, 3) places, changed in place."""
         deep = where(out[:, OCCUPIED] > 0)
         deep = deep[where(keys.find(near, blocks(xyz[deep])) < 0)]
         found = tree.query(xyz[deep].cpu().numpy(), distance_upper_bound=farthest, workers=torch.get_num_threads())
@@ -60,6 +63,9 @@ def solid_behind(sheet: Surface, samples: KeyedRows, logits: Logits, typical: in
 
 def sound_shells(solid: Surface, typical: int) -> Tensor:
     """(V,) whether to keep each vertex's shell: not that of a crumb, nor that of a cavity which nobody saw into."""
+    if not len(solid.faces):
+        return torch.zeros_like(solid.seen, dtype=torch.bool)
+    reserve(VERTEX_BYTES * len(solid.vertices), "sorting the solid's shells")
     firsts, shells = keys.grouped(components(solid.faces, len(solid.vertices)))
     volume, area, seen = _measures(solid, shells, len(firsts)).T
     low, high = (
@@ -67,17 +73,20 @@ def sound_shells(solid: Surface, typical: int) -> Tensor:
         for how in ("amin", "amax")
     )
 
-    def boxed(outer: Tensor, inner: Tensor) -> Tensor:
+    def boxed(around: Tensor, within: Tensor) -> Tensor:
         """(P, 2) pairs of a shell in one mask and a shell, within its box, in another."""
-        outer, inner = where(outer), where(inner)
-        i, j = ((low[outer, None] < low[inner]) & (high[outer, None] > high[inner])).all(2).nonzero().T
-        return torch.stack([outer[i], inner[j]], dim=1)
+        around, within = where(around), where(within)
+        i, j = ((low[around, None] < low[within]) & (high[around, None] > high[within])).all(2).nonzero().T
+        return torch.stack([around[i], within[j]], dim=1)
 
-    bodies = (volume > 0) & (seen >= (SHARE * seen.sum()).clamp(max=CRUMB * typical**2))
-    rooms = (-3 * volume > ROOMY * typical * area) & (seen > area / 2)
-    for cavity, body in boxed((volume < 0) & ~rooms, bodies).tolist():  # what stands in a cavity was seen in there
+    major = MAJOR * seen.max()
+    least = major.clamp(max=CRUMB * typical**2)
+    outer, inner = (volume > 0) & (area >= least), (volume < 0) & (area >= least)
+    bodies = outer & (seen >= least)
+    rooms = inner & (seen > area / 2) & ((-3 * volume > ROOMY * typical * area) | (seen >= major))
+    for cavity, body in boxed(inner & ~rooms, bodies).tolist():  # what stands in a cavity was seen in there
         rooms[cavity] |= _encloses(solid, shells == cavity, solid.vertices[firsts[body]])
-    bodies[boxed(volume > 0, rooms)[:, 0]] = True  # nobody saw the outside of a sealed room
+    bodies[boxed(outer, rooms)[:, 0]] = True  # nobody saw the outside of a sealed room
     return (bodies | rooms)[shells]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..budget import reserve
 from ..compiling import kernel
 from .hierarchy import Hierarchy, reaching, refit
 from .intersections import all_intersections, intersections_of
@@ -15,6 +16,8 @@ from .surface import Surface
 from .triangles import cross, dot, is_degenerate, minus, normal, point
 
 FIRST_STEP = 1 / 64  # of the way home. Each further step is twice as long
+SLIVER = 0.02  # voxels: the least height of an ear
+FACE_BYTES = 80
 
 
 def untangled(surface: Surface) -> Surface:
@@ -22,16 +25,17 @@ def untangled(surface: Surface) -> Surface:
     assert surface.homes is not None
     vertices, faces, seen, homes = (t.cpu() for t in (surface.vertices, surface.faces, surface.seen, surface.homes))
     count = len(homes) - int(homes[:, 0].isnan().sum())
-    sides = len(faces) - int((faces[:, 2] >= count).sum())
-    body = Surface(vertices[:count].clone(), faces[:sides], seen[:count])
+    own = len(faces) - int((faces[:, 2] >= count).sum())
+    body = Surface(vertices[:count].clone(), faces[:own], seen[:count])
     untangle(body.vertices, body.faces, homes[:count])
-    return body.extended(fitted(body, Surface(vertices[count:], faces[sides:], seen[count:])))
+    return body.extended(fitted(body, Surface(vertices[count:], faces[own:], seen[count:])))
 
 
 def untangle(vertices: Tensor, faces: Tensor, homes: Tensor) -> None:
     """Move the (V, 3) vertices of intersecting faces towards their homes, in place, until none are left."""
     if not len(faces):
         return
+    reserve(FACE_BYTES * len(faces), "finding intersections")
     tree, steps = Hierarchy.of(vertices.numpy(), faces.numpy()), np.full(len(vertices), FIRST_STEP, np.float32)
     pairs = all_intersections(tree)
     while len(rows := np.unique((corners := tree.faces[pairs])[steps[corners] <= 1])):
@@ -114,7 +118,7 @@ def _ears(vertices: np.ndarray, loop: np.ndarray) -> np.ndarray:
             ear = loop[(i - 1) % size], loop[i], loop[(i + 1) % size]
             a, b, c = point(vertices, ear[0]), point(vertices, ear[1]), point(vertices, ear[2])
             length = dot(minus(c, a), minus(c, a))
-            if length >= shortest or dot(normal((a, b, c)), up) <= 0 or is_degenerate((a, b, c), 0.02 * (size > 3)):
+            if length >= shortest or dot(normal((a, b, c)), up) <= 0 or is_degenerate((a, b, c), SLIVER * (size > 3)):
                 continue
             for j in range(i + 2, i + size - 1):
                 p = point(vertices, loop[j % size])

@@ -11,10 +11,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ..meshing import Finish, Seams, Surface, Weld
-from ..meshing.seams import Part as OwnPart
-from ..meshing.solids import sound_shells
-from ..meshing.untangling import fitted
+from ..meshing import Finish, Seams, Surface, Weld, fitted, sound_shells
 from ..models import Field, PreparedScan, SparseConvONet
 from ..models.sparse.refinement import Part, first_level
 from ..sparse import keys, side_by_side
@@ -88,7 +85,7 @@ class Tiling:
     def weld(self, finish: Finish) -> Weld:
         seams = Seams(torch.stack([tile.box for tile in self.tiles]))
 
-        def own_part(number: int) -> OwnPart:
+        def own_part(number: int) -> tuple[Surface, Tensor, Tensor, Tensor]:
             log.info(f"meshing tile {number + 1} of {len(self.tiles)}")
             try:
                 field = self.field(self.tiles[number])
