@@ -43,7 +43,7 @@ class Finish:
         return flattened(surface, field.points, field.typical)
 
     def lids(self, surface: Surface, typical: int = 1) -> Surface:
-        """What is added to the whole. A solid has a hole only where one tile found a part that the next did not."""
+        """What is added to the whole. A solid has a hole only where one tile found a part that the last did not."""
         return lids(surface, None if self.watertight else typical * (BOLD_HOLE if self.fill else HOLE))
 
     def _sheet(self, field: Field, seam: Seam | None) -> Surface:

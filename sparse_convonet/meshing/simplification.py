@@ -30,7 +30,7 @@ from .triangles import (
     triangle,
 )
 
-FACE_BYTES = 220
+FACE_BYTES = 260
 LEAST, MOST = 0.01, 0.4  # of the edges are tried in a pass, beside as many as the last one refused
 PULL = 1e-6  # towards the vertices themselves, beside their planes: it keeps a flat wall's triangles even
 RIM = 1.0  # square voxels that each voxel of an open edge counts for

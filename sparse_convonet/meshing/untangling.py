@@ -101,7 +101,7 @@ def _recut(vertices: np.ndarray, fan: np.ndarray) -> np.ndarray:
     """(N, 3) faces without a hub on the rim of a fan, if that is one simple loop; or else the fan."""
     following, loop = dict(fan[:, :2].tolist()), [fan[0, 0]]
     while len(loop) < len(fan):
-        loop.append(following[loop[-1]])
+        loop.append(following.get(loop[-1], loop[0]))
     ears = _ears(vertices, np.array(loop)) if len(set(loop)) == len(loop) else fan[:0]
     return ears if len(ears) else fan
 

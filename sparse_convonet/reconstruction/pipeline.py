@@ -6,11 +6,10 @@ from trimesh.visual import ColorVisuals
 from ..budget import within
 from ..errors import InputError
 from ..io import ScanLike, Up, to_cloud
-from ..meshing import Finish, whole_surface
+from ..meshing import Finish, simplify, untangled, whole_surface
 from ..models import Field, Model
 from .colouring import nearest_values
 from .encoding import encode_scan
-from .simplification import simplify
 from .splitting import SplitField
 
 COLOUR_REACH = 64  # voxels
@@ -63,7 +62,7 @@ def mesh_field(
     if isinstance(field, SplitField):
         surface = field.surface(Finish(watertight, fill))
     else:
-        surface = Finish(watertight, fill)(field) if field.bounds is None else whole_surface(field)
+        surface = untangled(Finish(watertight, fill)(field) if field.bounds is None else whole_surface(field))
     if not len(surface.faces):
         raise InputError(f"found no surface at a voxel size of {field.grid.voxel_size:.3g}")
     if faces is not None:
