@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .contents import Contents, as_bytes, as_cloud
 from .read import cloud_of, read_cloud
 
 # A Cloud, an (N, 3) array or tensor, a cloud or mesh of trimesh or Open3D, or a file's path. Open3D has no types.
-ScanLike: TypeAlias = Any
+type ScanLike = Any
 
 
 def to_cloud(scan: ScanLike) -> Cloud:
@@ -52,9 +52,10 @@ def as_rows(values: Any, name: str, dtype: type = np.float64) -> np.ndarray:
 def _sensors(cloud: Cloud) -> np.ndarray | None:
     if cloud.sensors is None:
         return None
-    if np.shape(cloud.sensors) not in ((3,), (len(cloud), 3)):
+    sensors = cloud.sensors if hasattr(cloud.sensors, "shape") else np.asarray(cloud.sensors)
+    if (shape := tuple(sensors.shape)) not in ((3,), (len(cloud), 3)):
         raise InputError(f"sensors must be one place of shape (3,), or one for each of the {len(cloud):,} points")
-    return as_rows(np.reshape(cloud.sensors, (-1, 3)), "sensors").reshape(np.shape(cloud.sensors))
+    return as_rows(sensors[None] if len(shape) == 1 else sensors, "sensors").reshape(shape)
 
 
 def _trimesh_contents(part: Any) -> Contents:

@@ -2,6 +2,7 @@
 
 from .extraction import extract_surface
 from .finishing import Finish
+from .implicit import seen_facing
 from .seams import Seams, Weld
 from .simplification import simplify
 from .solids import sound_shells
@@ -16,6 +17,7 @@ __all__ = [
     "Weld",
     "extract_surface",
     "fitted",
+    "seen_facing",
     "simplify",
     "sound_shells",
     "untangled",

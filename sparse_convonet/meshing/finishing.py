@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import torch
 
-from ..models import Field
 from .extraction import Seam, extract_surface
 from .flattening import flattened
+from .implicit import Implicit, seen_facing
 from .lattice import COLUMNS, KeyedRows
 from .lids import lids
 from .solids import solid_behind, sound_shells
 from .surface import Surface
 from .trimming import trimmed
 
-SEEN, BOLDLY_SEEN = 2.6, -1.0  # logits above which surface is kept
+BOLDLY_SEEN = -1.0  # the logit above which surface is kept with `fill`
+LEEWAY = 1.0  # logits below the surest tenth of a scan's points, so that a model that is never sure still keeps surface
 BEYOND = 4.5  # logits below those, to which it is followed, since doubt amid certainty is kept too
 HOLE, BOLD_HOLE = 8.0, 60.0  # voxels: the radius up to which a flat hole is closed
 CRUMB = 28  # faces, of about twelve square voxels: a smaller piece is noise
@@ -26,14 +27,14 @@ class Finish:
     watertight: bool = False  # a closed, manifold solid; or else one sheet, without the unseen backs of walls
     fill: bool = False  # ask for less evidence
 
-    def __call__(self, field: Field) -> Surface:
+    def __call__(self, field: Implicit) -> Surface:
         """On the field's device. A few of its faces may intersect until it is `untangled`."""
         body = self.open(field)
         if self.watertight:
             return body.select(sound_shells(body, field.typical)[body.faces[:, 0]])
         return body.extended(self.lids(body, field.typical))
 
-    def open(self, field: Field, seam: Seam | None = None) -> Surface:
+    def open(self, field: Implicit, seam: Seam | None = None) -> Surface:
         """The work that can be done tile by tile."""
         samples = KeyedRows(COLUMNS)
         surface = self._sheet(field, nullcontext((field.octree, samples)) if self.watertight else seam)
@@ -46,10 +47,14 @@ class Finish:
         """What is added to the whole. A solid has a hole only where one tile found a part that the last did not."""
         return lids(surface, None if self.watertight else typical * (BOLD_HOLE if self.fill else HOLE))
 
-    def _sheet(self, field: Field, seam: Seam | None) -> Surface:
-        level = BOLDLY_SEEN if self.fill else SEEN
+    def _sheet(self, field: Implicit, seam: Seam | None) -> Surface:
+        level = BOLDLY_SEEN if self.fill else min(field.trim, max(_best_seen(field) - LEEWAY, 0))
         surface = extract_surface(field.logits, field.points, 0, unseen=level - BEYOND, octree=field.octree, seam=seam)
         surface = trimmed(surface, level)
         at_rim = (surface.corners_in(surface.seen < level) > 0).float()
         size, rim = surface.sum_over_piece(torch.stack([torch.ones_like(at_rim), at_rim], dim=1)).T
         return surface.select((size >= CRUMB) & (rim <= SHRED * size))
+
+
+def _best_seen(field: Implicit) -> float:
+    return float(seen_facing(field.logits(field.points[:1000])).quantile(0.9))

@@ -32,7 +32,13 @@ class SplitField(Field):
         cut = partial(Tiling.of, model, scan, workload, plan)
         shared = cache(cut)
         return cls(
-            scan.grid, scan.points, lambda xyz: shared().logits(xyz), typical=scan.typical, chunk=1 << 62, cut=cut
+            scan.grid,
+            scan.points,
+            lambda xyz: shared().logits(xyz),
+            typical=scan.typical,
+            chunk=1 << 62,
+            rays=scan.rays,
+            cut=cut,
         )
 
     def surface(self, finish: Finish) -> Surface:
@@ -67,6 +73,7 @@ class Tiling:
         _return_freed_memory()
         return cls(model, scan, guesses, parts, plan.workers, few, top)
 
+    @torch.no_grad()
     def field(self, tile: Tile) -> Field:
         far = self.scan.points.index_select(0, self.outline)
         context = tile.owns(far, CONTEXT << self.top) & ~tile.owns(far, MARGIN * self.scan.typical)
@@ -108,6 +115,7 @@ def _return_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+@torch.no_grad()
 def _guess_sides(model: SparseConvONet, scan: PreparedScan, workload: Workload, budget: float) -> Tensor:
     """The compass is cheap, so it takes far larger tiles, and overlapping tiles read the same guesses."""
     if scan.knows_sides:
