@@ -26,7 +26,7 @@ VERTEX_BYTES = 32
 def solid_behind(sheet: Surface, samples: KeyedRows, logits: Logits, typical: int, seam: Seam) -> Surface:
     """The surface of the solid that lies within WALL of the sheet. The sheet's `samples` are used again."""
     assert sheet.origins
-    tree = KDTree(sheet.vertices.cpu().numpy(), balanced_tree=False)
+    tree = KDTree(sheet.vertices.cpu().numpy(), leafsize=32, balanced_tree=False)
     walls = (2.0 * sheet.origins.sizes).clamp(min=WALL * typical)
     farthest = 1.5 * float(walls.max())
 
