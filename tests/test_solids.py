@@ -1,6 +1,8 @@
 """No mesh intersects itself, as CGAL's exact test sees it; solids have no stray shells; simplifying keeps both so."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from test_meshing import as_mesh, assert_closed_manifold, field_of, logits_of, on_sphere, random_octree, rim_length
 from torch.nn.functional import grid_sample
 
-from sparse_convonet import InputError
+from sparse_convonet import Cloud, InputError, reconstruct
 from sparse_convonet.meshing import Finish, Seams, Surface, Weld, extract_surface, simplify, sound_shells, untangled
 from sparse_convonet.meshing.hierarchy import Hierarchy
 from sparse_convonet.meshing.intersections import all_intersections
@@ -164,6 +166,37 @@ def test_a_simplified_sheet_keeps_its_outline_and_its_window():
     assert (after.area, rim_length(after)) == pytest.approx((before.area, rim_length(before)), rel=0.01)
 
 
+def test_knots_of_tiny_faces_do_not_stop_simplifying():
+    logits = logits_of(lambda xyz: 8.5 - xyz.abs().sum(1) + 1e-4)  # through the nodes
+    octahedron = untangled(extract_surface(logits, on_sphere(6), 0, 0))
+    assert as_mesh(octahedron).edges_unique_length.min() < 0.004
+    assert as_mesh(simplify(octahedron, 8)).volume == pytest.approx(4 / 3 * 8.5**3, rel=0.02)
+
+
+def test_a_simplified_sheet_loses_its_pinholes():
+    ball = trimesh.creation.icosphere(3, 20)
+    ball.update_faces(np.arange(len(ball.faces)) % 64 != 3)
+    mesh = as_mesh(fewer := simplify(surface_of(ball), 20))
+    assert np.bincount(mesh.edges_unique_inverse).max() == 2 and mesh.is_winding_consistent and not exact_pairs(fewer)
+
+
 def test_too_few_faces_for_the_bodies_are_refused():
     with pytest.raises(InputError, match=r"needs \d+ faces .* more than 10"):
         simplify(surface_of(shell(3), shell(3, 10), shell(3, 20)), 10)
+
+
+def test_an_empty_room_is_hollow_and_a_ball_rests_on_its_floor(tmp_path):
+    mujoco = pytest.importorskip("mujoco")
+    size = np.array([4, 3, 2.5])
+    points = trimesh.sample.sample_surface(trimesh.creation.box(bounds=[0 * size, size]), 6000, seed=0)[0]
+    points += np.random.default_rng(0).normal(0, 0.005, points.shape)
+    solid = reconstruct(Cloud(points, sensors=size / 2), watertight=True, faces=1000)
+    inside, outside = sorted(solid.split(), key=lambda each: each.volume)
+    assert inside.volume == pytest.approx(-size.prod(), rel=0.02) and outside.volume > size.prod()
+
+    solid.export(tmp_path / "room.obj")
+    recipe = re.search("```xml(.*?)```", (Path(__file__).parents[1] / "docs/solids.md").read_text("utf-8"), re.S)[1]
+    (tmp_path / "room.xml").write_text(recipe)
+    state = mujoco.MjData(world := mujoco.MjModel.from_xml_path(str(tmp_path / "room.xml")))
+    mujoco.mj_step(world, state, 1000)
+    assert state.qpos[2] == pytest.approx(0.1, abs=0.01) and abs(state.qvel[2]) < 0.001

@@ -1,6 +1,6 @@
 """Fewer faces, by collapsing the edges that matter least (Garland and Heckbert 1997).
 
-A collapse is refused if it would change the topology, turn a face over, or make one intersect another. Each pass goes
+A collapse is refused if it would pinch the surface, turn a face over, or make one intersect another. Each pass goes
 through the cheapest edges in the order of space, which is several times as fast as a queue by cost.
 """
 
@@ -34,6 +34,7 @@ FACE_BYTES = 260
 LEAST, MOST = 0.01, 0.4  # of the edges are tried in a pass, beside as many as the last one refused
 PULL = 1e-6  # towards the vertices themselves, beside their planes: it keeps a flat wall's triangles even
 RIM = 1.0  # square voxels that each voxel of an open edge counts for
+SLIVER = 4  # clearances: the least height that a collapse may leave a sound face
 TURN = 0.1  # the least cosine between a face's normals before and after a collapse
 
 
@@ -46,7 +47,7 @@ class Stars(NamedTuple):
 
 
 def simplify(surface: Surface, most: int) -> Surface:
-    """The surface with at `most` faces. It keeps its holes and handles, and a solid keeps its shells."""
+    """The surface with at `most` faces. A solid keeps its shells and handles; a sheet may lose specks and pinholes."""
     if len(surface.faces) <= most:
         return surface
     reserve(FACE_BYTES * len(surface.faces), "simplifying the mesh")
@@ -58,7 +59,9 @@ def simplify(surface: Surface, most: int) -> Surface:
         quadrics = _quadrics(tree, stars) if quadrics is None else quadrics
         edges, costs = _costs(tree, stars, quadrics)
         tried = min(refused + 1 + int(np.clip((before - most) / 2, LEAST * len(edges), MOST * len(edges))), len(edges))
-        refused = _collapse_all(tree, stars, quadrics, edges[np.sort(costs.argpartition(tried - 1)[:tried])], most)
+        cheapest = costs.argpartition(tried - 1)[:tried]
+        limit = float(costs[cheapest[-1]]) if tried < len(edges) else np.inf
+        refused = _collapse_all(tree, stars, quadrics, edges[np.sort(cheapest)], limit, most)
         faces = faces[faces[:, 0] >= 0]
         if len(faces) == before and tried == len(edges):
             raise InputError(f"this mesh needs {before:,} faces for its parts and holes: ask for more than {most:,}")
@@ -129,6 +132,13 @@ def _add_plane(quadrics: np.ndarray, row: int, place: Vector, up: Vector, weight
 
 
 @inlined
+def _cost(q: np.ndarray, place: Vector) -> float:
+    x, y, z = place
+    mixed = x * (q[1] * y + q[2] * z + q[6]) + y * (q[4] * z + q[7]) + z * q[8]
+    return q[0] * x * x + q[3] * y * y + q[5] * z * z + 2 * mixed + q[9]
+
+
+@inlined
 def _best_place(quadrics: np.ndarray, a: int, b: int) -> tuple[Vector, float]:
     """Where the sum of two vertices' quadrics is least, and its value there."""
     p, q = quadrics[a], quadrics[b]
@@ -159,8 +169,13 @@ def _costs(tree: Hierarchy, stars: Stars, quadrics: np.ndarray) -> tuple[np.ndar
 
 
 @kernel()
-def _collapse_all(tree: Hierarchy, stars: Stars, quadrics: np.ndarray, edges: np.ndarray, most: int) -> int:
-    """Collapse (E, 2) edges, but each vertex only once, until `most` faces are left. Gives how many were refused."""
+def _collapse_all(
+    tree: Hierarchy, stars: Stars, quadrics: np.ndarray, edges: np.ndarray, limit: float, most: int
+) -> int:
+    """Collapse (E, 2) edges, but each vertex only once, until `most` faces are left. Gives how many were refused.
+
+    Where the best place will not do, either end of the edge is tried, if its cost is within the `limit`.
+    """
     vertices, faces, left, refused = tree.vertices, tree.faces, len(tree.faces), 0
     spent, found = np.zeros(len(vertices), np.bool_), np.empty(WAYS * len(tree.boxes), np.int64)
     marks, kept = np.full(len(vertices), -1), np.empty(len(faces), np.int64)
@@ -169,7 +184,12 @@ def _collapse_all(tree: Hierarchy, stars: Stars, quadrics: np.ndarray, edges: np
         if left <= most or spent[a] or spent[b]:
             continue
         lost, count = _survivors(faces, stars, a, b, kept, marks, 2 * edge)
-        if not (0 < lost < left and _move(tree, a, b, _best_place(quadrics, a, b)[0], kept, count, found)):
+        for choice in range(3 if 0 < lost < left else 0):
+            place = point(vertices, a if choice == 1 else b) if choice else _best_place(quadrics, a, b)[0]
+            affordable = not choice or _cost(quadrics[a], place) + _cost(quadrics[b], place) <= limit
+            if affordable and _move(tree, a, b, place, kept, count, found):
+                break
+        else:
             refused += 1
             continue
         for index in range(stars.starts[b], stars.starts[b + 1]):
@@ -193,7 +213,7 @@ def _survivors(
     faces: np.ndarray, stars: Stars, a: int, b: int, kept: np.ndarray, marks: np.ndarray, mark: int
 ) -> tuple[int, int]:
     """How many faces a collapse would lose, or 0 if it breaks the link condition; and how many it puts in `kept`."""
-    lost = count = common = 0
+    lost = count = common = zipped = 0
     for end in (a, b):
         for index in range(stars.starts[end], stars.starts[end + 1]):
             row = np.int64(stars.faces[index])
@@ -209,9 +229,11 @@ def _survivors(
                     marks[vertex] = mark
                 elif marks[vertex] == mark and vertex != a and vertex != b:
                     marks[vertex], common = mark + 1, common + 1
+                    zipped += _is_open(faces, stars, a, vertex) and _is_open(faces, stars, b, vertex)
     if lost == 2 and stars.on_rim[a] and stars.on_rim[b]:
         return 0, count
-    return lost * (common == lost), count
+    closes_hole = (lost, common, zipped) == (1, 2, 1)  # of three sides
+    return lost * (common == lost or closes_hole), count
 
 
 @inlined
@@ -219,6 +241,7 @@ def _move(tree: Hierarchy, a: int, b: int, place: Vector, kept: np.ndarray, coun
     """Move a to a place for b to join it, unless any of `count` kept faces would turn over or meet another."""
     vertices, faces, _, boxes, first, clearance = tree
     was, box, near = point(vertices, a), EMPTY, 0
+    place = np.float64(np.float32(place[0])), np.float64(np.float32(place[1])), np.float64(np.float32(place[2]))
     for index in range(count):
         face = face_at(faces, kept[index])
         before = triangle(vertices, face)
@@ -228,7 +251,9 @@ def _move(tree: Hierarchy, a: int, b: int, place: Vector, kept: np.ndarray, coun
             place if face[2] in (a, b) else before[2],
         )
         old, new = normal(before), normal(after)
-        if is_degenerate(after, 4 * clearance) or not dot(old, new) > TURN * np.sqrt(dot(old, old) * dot(new, new)):
+        # Marching cubes leaves knots of tiny faces, which only go if they may stay tiny for a while.
+        least = clearance if is_degenerate(before, SLIVER * clearance) else SLIVER * clearance
+        if is_degenerate(after, least) or not dot(old, new) > TURN * np.sqrt(dot(old, old) * dot(new, new)):
             return False
     vertices[a, 0], vertices[a, 1], vertices[a, 2] = place
     for index in range(count):
