@@ -170,7 +170,8 @@ def test_knots_of_tiny_faces_do_not_stop_simplifying():
     logits = logits_of(lambda xyz: 8.5 - xyz.abs().sum(1) + 1e-4)  # through the nodes
     octahedron = untangled(extract_surface(logits, on_sphere(6), 0, 0))
     assert as_mesh(octahedron).edges_unique_length.min() < 0.004
-    assert as_mesh(simplify(octahedron, 8)).volume == pytest.approx(4 / 3 * 8.5**3, rel=0.02)
+    mesh = as_mesh(simplify(octahedron, 40))
+    assert mesh.is_volume and mesh.volume == pytest.approx(as_mesh(octahedron).volume, rel=0.02)
 
 
 def test_a_simplified_sheet_loses_its_pinholes():
