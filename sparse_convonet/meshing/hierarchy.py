@@ -1,6 +1,6 @@
 """A bounding volume hierarchy that is quick to build and follows a changing mesh."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from llvmlite import ir
@@ -14,7 +14,7 @@ from .triangles import Face, face_at, inlined, triangle
 WAYS = 8  # children of a node
 CLEARANCE = 1e-3  # voxels between faces, or more far from the origin, so that rounding to float32 keeps them apart
 Box = tuple[float, float, float, float, float, float]  # the lowest corner, and the highest
-EMPTY: Box = tuple(np.repeat(np.float32([np.inf, -np.inf]), 3))
+EMPTY = cast(Box, tuple(np.array([np.inf, -np.inf], np.float32).repeat(3)))
 
 
 class Hierarchy(NamedTuple):
@@ -132,7 +132,7 @@ def overlap(a: Box, b: Box) -> bool:
     return (a[0] <= b[3]) & (a[1] <= b[4]) & (a[2] <= b[5]) & (b[0] <= a[3]) & (b[1] <= a[4]) & (b[2] <= a[5])
 
 
-@intrinsic
+@cast(Any, intrinsic)
 def children_in(_: Any, boxes: Any, node: Any, box: Any) -> Any:
     """A bit for each child of a node that overlaps a box. LLVM would not compare all eight at once by itself."""
 

@@ -27,14 +27,14 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 @inlined
 def point(vertices: np.ndarray, row: int) -> Vector:
-    row = np.uint64(row)  # spares a check for negative indices
-    return np.float64(vertices[row, 0]), np.float64(vertices[row, 1]), np.float64(vertices[row, 2])
+    i = np.uint64(row)  # spares a check for negative indices
+    return np.float64(vertices[i, 0]), np.float64(vertices[i, 1]), np.float64(vertices[i, 2])
 
 
 @inlined
 def face_at(faces: np.ndarray, row: int) -> Face:
-    row = np.uint64(row)
-    return faces[row, 0], faces[row, 1], faces[row, 2]
+    i = np.uint64(row)
+    return faces[i, 0], faces[i, 1], faces[i, 2]
 
 
 @inlined
