@@ -153,7 +153,7 @@ def children_in(_: Any, boxes: Any, node: Any, box: Any) -> Any:
 @inlined
 def first_child(node: int, bits: int) -> tuple[int, int]:
     """The first of a node's children among some bits, and the other bits."""
-    return WAYS * node + 1 + trailing_zeros(bits), bits & bits - 1
+    return WAYS * node + 1 + trailing_zeros(bits), bits & bits - 1  # type: ignore[call-arg]
 
 
 @inlined

@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
+from ..io import up_vector
 from ..mapping import Places, Space
 from ..meshing import Finish, Surface, untangled, whole_surface
 from ..sparse import Grid, Octree
+from ..survey.sides import Sides
 
 CHUNK, LARGE_CHUNK = 1 << 15, 1 << 19  # queries at a time: few stay in cache; many suit a GPU or a fused kernel
 FAR = 1e12  # voxels: float32 still holds its square
@@ -38,6 +40,8 @@ class Field:
     trim: float = 2.6  # the seen logit above which surface is kept
     chunk: int = CHUNK  # on a CPU
     rays: Tensor | None = None  # (R, 2, 3) in voxel units, on the CPU: sensors, and points that they saw
+    up: np.ndarray = field(default_factory=lambda: up_vector("y"))  # (3,) a unit vector in the scan's coordinates
+    sides: Sides = "guessed"  # whether the scan gave the side of the air
 
     @property
     def typical_size(self) -> float:

@@ -1,7 +1,8 @@
 """From a scan as it comes to a scan that a network can read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,9 +10,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
-from ..io import Cloud, ScanLike, Up, as_rows, in_lengths, to_cloud
+from ..io import Cloud, ScanLike, UpLike, as_rows, in_lengths, to_cloud, up_vector
 from ..sparse import Grid, dot, keys
-from ..survey import FINER, by_parts, find_axes, repairs, sides, tidy
+from ..survey import FINER, align, by_parts, repairs, tidy
+from ..survey.sides import Sides, unit
 
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
 SAMPLE = 100_000
@@ -26,10 +28,18 @@ class PreparedScan:
     typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
     rays: Tensor | None = None  # (R, 2, 3) in voxel units, on the CPU: sensors, and points that they saw
     rows: np.ndarray | None = None  # on request: where the points came in the scan, but for any that were added
+    up: np.ndarray = field(default_factory=lambda: up_vector("z"))  # (3,) a unit vector in the scan's coordinates
+    sides: Sides = "guessed"
+    flip: bool = False  # the directions have been reversed, and guesses are to be
 
     @property
     def knows_sides(self) -> bool:
         return all(dot(part, part).all() for part in self.directions.split(1 << 16))
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What its field keeps of it."""
+        return {"typical": self.typical, "rays": self.rays, "up": self.up, "sides": self.sides}
 
     def to(self, device: torch.device) -> "PreparedScan":
         return replace(
@@ -44,9 +54,10 @@ def prepare(
     scan: ScanLike,
     directions: ArrayLike | None = None,
     voxel_size: float | None = None,
-    up: Up | None = None,
+    up: UpLike | None = None,
     finer: int = FINER,
     with_rows: bool = False,
+    flip: bool = False,
 ) -> PreparedScan:
     """Drop NaN rows, duplicates and far strays, and lay a grid. The order of the rows makes no difference."""
     cloud = in_lengths(stored := to_cloud(scan), voxel_size)
@@ -54,31 +65,39 @@ def prepare(
     if hints is not None and len(hints) != len(cloud):
         raise InputError(f"there are {len(hints):,} directions for {len(cloud):,} points")
     found = tidy(cloud.points, voxel_size, finer)
-    axes = find_axes(found.survey, up or cloud.up)
-    origin = found.middle + 0.3 * found.typical * found.voxel_size * axes.sum(
-        1
-    )  # a wall through the middle is off the voxels' borders
+    alignment = align(found, hints, cloud.sensors, cloud.up if up is None else up, flip)
+    axes, given = alignment.axes, alignment.directions
+    # A wall through the middle is kept off the voxels' borders.
+    origin = found.middle + 0.3 * found.typical * found.voxel_size * axes.sum(1)
     grid = Grid(torch.from_numpy(origin), found.voxel_size, torch.from_numpy(axes))
     local, rows = _within_reach(grid, found.xyz, found.rows)
 
-    rays = _rays(cloud, grid, found.xyz, rows[:RAYS], found.sensor)
+    # Rays cross the air, so they contradict a flipped side.
+    rays = None if flip else _rays(cloud, grid, found.xyz, rows[:RAYS], found.sensor)
 
-    if hints is not None and sides.tell_sides(found.xyz, hints, rows):
-        to_air = _units(lambda part: hints[part] @ axes, rows)
-    elif cloud.sensors is not None:
-        sensors = np.broadcast_to(cloud.sensors, cloud.points.shape)
-        to_air = _units(lambda part: (sensors[part] - found.xyz[part]) @ axes, rows)
+    sign = -1 if flip else 1
+    if given is not None:
+        to_air = _units(lambda part: given(part) @ (sign * axes), rows)
     elif found.sensor is not None:
         eye = grid.to_voxels(torch.from_numpy(found.sensor[None])).numpy()
         local = np.concatenate(
             [local, eye + found.typical * repairs.under_the_tripod((local[:SAMPLE] - eye) / found.typical)],
             dtype=np.float32,
         )
-        to_air = _units(lambda part: eye - part, local)
+        to_air = _units(lambda part: sign * (eye - part), local)
     else:
         to_air = torch.zeros(3).expand(local.shape)
-    ready = PreparedScan(grid.in_units(stored.units), torch.from_numpy(local), to_air, found.typical, rays)
-    return replace(ready, rows=rows) if with_rows else ready
+    return PreparedScan(
+        grid.in_units(stored.units),
+        torch.from_numpy(local),
+        to_air,
+        found.typical,
+        rays,
+        rows if with_rows else None,
+        alignment.up,
+        alignment.sides,
+        flip,
+    )
 
 
 def _rays(cloud: Cloud, grid: Grid, xyz: np.ndarray, rows: np.ndarray, station: np.ndarray | None) -> Tensor | None:
@@ -103,4 +122,4 @@ def _within_reach(grid: Grid, xyz: np.ndarray, rows: np.ndarray) -> tuple[np.nda
 
 
 def _units(vectors: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Tensor:
-    return torch.from_numpy(by_parts(lambda part: sides.unit(vectors(part)).astype(np.float32), rows))
+    return torch.from_numpy(by_parts(lambda part: unit(vectors(part)).astype(np.float32), rows))
