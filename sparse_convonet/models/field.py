@@ -13,7 +13,7 @@ from torch import Tensor
 from ..errors import InputError
 from ..io import up_vector
 from ..mapping import Places, Space
-from ..meshing import Finish, Surface, whole_surface
+from ..meshing import Finish, Surface, untangled, whole_surface
 from ..sparse import Grid, Octree
 from ..survey.sides import Sides
 
@@ -66,8 +66,8 @@ class Field:
         return self.grid.to_voxels(places.to(self.points.device))
 
     def surface(self, finish: Finish) -> Surface:
-        """The paper's models have no sheet: their one surface is closed."""
-        return finish(self) if self.bounds is None else whole_surface(self)
+        """On the CPU. The paper's models have no sheet: their one surface is closed."""
+        return untangled(finish(self) if self.bounds is None else whole_surface(self))
 
     @cached_property
     def sheet(self) -> Surface:

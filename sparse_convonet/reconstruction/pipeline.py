@@ -7,11 +7,10 @@ from trimesh.visual import ColorVisuals
 from ..budget import within
 from ..errors import InputError
 from ..io import ScanLike, UpLike, to_cloud, up_vector
-from ..meshing import Finish
+from ..meshing import Finish, simplify
 from ..models import Field, Model
 from .colouring import nearest_values
 from .encoding import encode_scan
-from .simplification import simplify
 
 COLOUR_REACH = 64  # voxels
 
