@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -174,10 +175,12 @@ def _read_stored(path: Path, columns: Names, intrinsics: Numbers = None, depth_s
     names, module = None if columns is None else parse_names(columns), MODULES.get(path.suffix.lower())
     reader = layout_of(path) if path.is_dir() else import_module(f"sparse_convonet.io.formats.{module}")
     if hasattr(reader, "frames"):
-        from .recordings.frame import calibrated
+        from .recordings.frame import Frame, calibrated
         from .recordings.fusion import fuse
 
-        return fuse(calibrated(reader.frames(path), intrinsics, depth_scale), getattr(reader, "UP", None))
+        frames = list(calibrated(reader.frames(path.absolute()), intrinsics, depth_scale))
+        fused = fuse(frames, getattr(reader, "UP", None))
+        return replace(fused, vertices=replace(fused.vertices, photos=tuple(filter(Frame.is_photo, frames))))
     return reader.read(path, names) if module in TABLES else reader.read(path)
 
 

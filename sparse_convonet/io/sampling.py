@@ -8,6 +8,7 @@ from numpy.random import Generator
 from ..budget import reserve
 from ..errors import InputError
 from .cloud import Cloud
+from .normals import area_vectors, unit, vertex_normals
 
 FACE_BYTES, VERTEX_BYTES, SAMPLE_BYTES = 220, 40, 220
 
@@ -21,8 +22,7 @@ def sample_surface(vertices: Cloud, faces: np.ndarray, samples: int) -> Cloud:
     if not 0 < areas.sum() < np.inf:
         return vertices
     if vertices.normals is None:
-        sums = [np.bincount(faces.ravel(), axis.repeat(3), len(vertices)) for axis in crosses.T]
-        vertices = replace(vertices, normals=_unit(np.stack(sums, axis=1)))
+        vertices = replace(vertices, normals=vertex_normals(vertices.points, faces))
 
     # A mesh has two faces to a vertex, so each face has half a point already. Fractions carry over to the next face.
     wanted = np.maximum(samples * areas / areas.sum() - 0.5, 0)
@@ -41,9 +41,8 @@ def sample_evenly(rng: Generator, vertices: Cloud, faces: np.ndarray, count: int
 
 
 def _crosses(vertices: Cloud, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(F, 3) normals that are as long as twice their faces' areas, and those (F,) lengths."""
-    a, b, c = vertices.points[faces.T]
-    crosses = np.cross(b - a, c - a)
+    """(F, 3) normals that are as long as their faces are large, and those (F,) areas."""
+    crosses = area_vectors(vertices.points, faces)
     return crosses, np.linalg.norm(crosses, axis=1)
 
 
@@ -55,9 +54,4 @@ def _points_on(rng: Generator, vertices: Cloud, faces: np.ndarray, crosses: np.n
         return np.einsum("sc,scd->sd", weights, values[faces])
 
     colours = None if vertices.colours is None else np.rint(blend(vertices.colours)).astype(np.uint8)
-    return Cloud(blend(vertices.points), _unit(crosses), colours, vertices.up)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+    return Cloud(blend(vertices.points), unit(crosses), colours, vertices.up)

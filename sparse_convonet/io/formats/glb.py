@@ -12,11 +12,12 @@ from scipy.spatial.transform import Rotation
 
 from ...budget import reserve
 from ...errors import InputError
+from ..appearance import to_srgb
 from ..contents import Contents, as_cloud, moved
 from ..polygons import fans
 
 TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4}
+WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
 POINTS, TRIANGLES, STRIP, FAN = 0, 4, 5, 6  # the other modes draw lines
 Json = dict[str, Any]
 
@@ -65,9 +66,14 @@ class Asset:
         if mode not in (POINTS, TRIANGLES, STRIP, FAN) or "POSITION" not in attributes:
             return None
         names = ("POSITION", "NORMAL" if mode == POINTS else None, "COLOR_0")  # a mesh's normals come from its faces
-        points, *others = (self._values(attributes[name])[:, :3] if name in attributes else None for name in names)
+        points, normals, colours = (
+            self._values(attributes[key])[:, :3] if key in attributes else None for key in names
+        )
         assert points is not None
-        cloud = as_cloud(points, *others)
+        if colours is not None and not (colours > 1.5).any():  # else it breaks the specification, and is not linear
+            reserve(26 * colours.size, "reading its colours")
+            colours = to_srgb(colours)
+        cloud = as_cloud(points, normals, colours)
         order = self._values(primitive["indices"])[:, 0] if "indices" in primitive else np.arange(len(cloud))
         if mode == POINTS:
             return Contents(cloud[order] if "indices" in primitive else cloud)

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ...errors import InputError
+from .poses import is_rigid
 
 FROM_OPENGL = np.diag([1.0, -1, -1, 1])  # times a pose whose camera looks along -z with y up
 MAX_SIDE = 8192
@@ -40,8 +41,12 @@ class Frame:
     size: Sequence[float] | None = None  # the width and height that the intrinsics are for, if not the depth image's
     to_colour: np.ndarray | None = None  # (3, 4) projection, unless the colour image is registered to the depth image
 
-    def decode(self, coloured: bool = True) -> View | None:
-        """None if no pixel has a depth."""
+    def is_photo(self) -> bool:
+        """Whether it has all that it takes to project its picture."""
+        return bool(self.colour and self.depth and self.pose is not None and is_rigid(self.pose))
+
+    def decode(self, coloured: bool = True, pixel: float | None = None) -> View | None:
+        """None if no pixel has a depth. The picture is shrunk until a pixel covers up to `pixel` metres, if given."""
         if self.intrinsics is None:
             raise InputError("it does not state its depth camera's intrinsics: give --intrinsics FX,FY,CX,CY")
         if self.depth is None or (depths := _in_metres(self.depth(), self.depth_scale)) is None:
@@ -54,8 +59,10 @@ class Frame:
         with self.colour() as image:
             projection = intrinsics @ np.eye(3, 4) if self.to_colour is None else self.to_colour
             size = size if self.to_colour is None else image.size
-            image.draft("RGB", PICTURE)
-            return View(depths, intrinsics, np.array(image.convert("RGB")), _resizing(size, image.size) @ projection)
+            wanted = PICTURE if pixel is None else _resolving(pixel, depths, intrinsics)
+            image.draft("RGB", wanted)
+            picture = image.convert("RGB").reduce(1 if pixel is None else max(image.width // wanted[0], 1))
+            return View(depths, intrinsics, np.array(picture), _resizing(size, picture.size) @ projection)
 
 
 def calibrated(
@@ -125,6 +132,12 @@ def _in_metres(stored: np.ndarray, scale: float) -> np.ndarray | None:
     if not DEPTHS[0] < (median := np.median(depths[known][::17])) < DEPTHS[1]:
         raise InputError(f"its depths are about {median:.2g} m: give --depth-scale, the stored value of one metre")
     return depths
+
+
+def _resolving(pixel: float, depths: np.ndarray, intrinsics: np.ndarray) -> tuple[int, int]:
+    """The size of a picture whose pixels are so large at the median depth."""
+    zoom = np.median(depths[depths > 0]) / abs(intrinsics[0, 0]) / pixel
+    return int(zoom * depths.shape[1]) + 2, int(zoom * depths.shape[0]) + 2
 
 
 def _resizing(old: Sequence[float], new: Sequence[float]) -> np.ndarray:

@@ -1,0 +1,122 @@
+"""Vertex colours. Each point counts towards the one vertex that it belongs to, however large the faces are."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from trimesh import Trimesh
+from trimesh.visual import ColorVisuals
+
+from ...budget import reserve
+from ...io import Cloud
+from ...io.normals import area_vectors
+from ...survey import sides
+from .boxes import boxes, inside
+from .diffusion import diffuse
+from .search import MeshIndex
+
+BOX = 400_000  # vertices that are coloured at a time
+MARGIN = 16  # long edges, that a box sees of its surroundings
+REACH = 3  # of a vertex's edges: a point that lies farther off is a stray
+PART, SAMPLE = 1 << 16, 5000
+VERTEX_BYTES, PART_BYTES = 80, 300
+SCATTER = np.array([0.7548776662, 0.5698402910])  # its multiples spread evenly over a square (Roberts's R2)
+Directions = Callable[[np.ndarray], np.ndarray]
+
+
+def coloured(mesh: Trimesh, full: Trimesh, cloud: Cloud) -> Trimesh:
+    """`mesh` with vertex colours. It is the `full` mesh of the cloud, or a simplified one."""
+    vertices, faces = in_metres(full, cloud), np.asarray(full.faces)
+    colours = measured_colours(vertices, faces, cloud)
+    if mesh is not full:
+        colours = _area_means(in_metres(mesh, cloud), np.asarray(mesh.faces), MeshIndex(vertices, faces), colours)
+    mesh.visual = ColorVisuals(mesh, vertex_colors=colours)
+    return mesh
+
+
+def in_metres(mesh: Trimesh, cloud: Cloud) -> np.ndarray:
+    """Its (V, 3) vertices with one unit on all axes."""
+    if cloud.units is None:
+        return np.asarray(mesh.vertices)
+    reserve(mesh.vertices.nbytes, "colouring the mesh")
+    return np.asarray(mesh.vertices) * cloud.units
+
+
+def measured_colours(vertices: np.ndarray, faces: np.ndarray, cloud: Cloud) -> np.ndarray:
+    """(V, 3) uint8 for a mesh that lies on the cloud's points, box by box."""
+    reserve(9 * len(vertices) + len(faces) + len(cloud), "colouring the mesh")
+    edges = np.diff(vertices[faces[:: len(faces) // SAMPLE + 1, :2]], axis=1)
+    margin = MARGIN * np.quantile(np.linalg.norm(edges, axis=2), 0.95) * np.array([[-1], [1]])
+    colours = np.zeros((len(vertices), 3), np.uint8)
+    to_air = _given_directions(cloud) or (lambda rows: np.zeros((len(rows), 3)))
+    for box in boxes(vertices, BOX):
+        near = inside(vertices, box + margin)
+        around = faces[near[faces[:, 0]] | near[faces[:, 1]] | near[faces[:, 2]]]
+        near[around] = True
+        if len(used := np.flatnonzero(near)):
+            index = MeshIndex(vertices[used], np.searchsorted(used, around))
+            del around
+            rows = np.flatnonzero(inside(cloud.points, (box + margin) / _units(cloud)))
+            own = inside(index.vertices, box)
+            colours[used[own]] = np.rint(diffuse(*_means(index, cloud, rows, to_air), index.starts, index.rings)[own])
+    return colours
+
+
+def _units(cloud: Cloud) -> np.ndarray:
+    return np.ones(3) if cloud.units is None else cloud.units
+
+
+def _means(index: MeshIndex, cloud: Cloud, rows: np.ndarray, to_air: Directions) -> tuple[np.ndarray, np.ndarray]:
+    """The (V, 3) mean colours of those points and their (V,) masses. A vertex without any gets the mean of all."""
+    assert cloud.colours is not None
+    reserve(VERTEX_BYTES * len(index.vertices) + PART_BYTES * min(len(rows), PART), "colouring the mesh")
+    sums, few = np.zeros((4, len(index.vertices))), rows[:: len(rows) // SAMPLE + 1]
+    sign = -1 if _is_inside_out(index, cloud.points[few] * _units(cloud), sides.unit(to_air(few))) else 1
+    for part in _parts(rows):
+        points = cloud.points[part] * _units(cloud)
+        owners, facing = index.nearest(points, sign * sides.unit(to_air(part)))
+        offsets = (points - index.vertices[owners]) / (REACH * index.sizes[owners, None]).clip(1e-30)
+        weights = facing * (1 - np.einsum("ij,ij->i", offsets, offsets)).clip(0) ** 2
+        for total, values in zip(sums, (*cloud.colours[part].T, 1), strict=True):
+            np.add.at(total, owners, weights * values)
+    means = np.tile(cloud.colours[:: len(cloud) // PART + 1].mean(axis=0).astype(np.float32), (sums.shape[1], 1))
+    np.divide(sums[:3], sums[3], out=means.T, where=sums[3] > 0)
+    return means, sums[3].astype(np.float32)
+
+
+def _given_directions(cloud: Cloud) -> Directions | None:
+    """Its normals if they tell the side of the air, else the ways to its sensors."""
+    rows = np.random.default_rng(0).choice(len(cloud), min(len(cloud), sides.SAMPLE), replace=False)
+    rows = rows[np.isfinite(cloud.points[rows]).all(axis=1)]
+    if cloud.normals is not None and sides.tell_sides(cloud.points, cloud.normals, rows):
+        return cloud.normals.__getitem__
+    sensors = np.broadcast_to(np.nan if cloud.sensors is None else cloud.sensors, cloud.points.shape)
+    return None if cloud.sensors is None else lambda part: sensors[part] - cloud.points[part]
+
+
+def _is_inside_out(index: MeshIndex, points: np.ndarray, to_air: np.ndarray) -> bool:
+    facing = np.sign((to_air * index.normals[index.tree.query(points)[1]]).sum(axis=1))
+    return facing.sum() < -0.5 * abs(facing).sum()
+
+
+def _area_means(vertices: np.ndarray, faces: np.ndarray, full: MeshIndex, colours: np.ndarray) -> np.ndarray:
+    """(V, 3) uint8: the full mesh's mean colour over each vertex's third of its faces."""
+    reserve(VERTEX_BYTES * len(faces) + 8 * len(full.vertices) + PART_BYTES * PART, "colouring the mesh")
+    normals = area_vectors(vertices, faces)
+    areas = np.linalg.norm(normals, axis=1).clip(1e-300)
+    counts = (areas / areas.sum() * len(full.vertices) / 3).astype(int) + 1  # of samples for each corner
+    ends, sums = counts.cumsum(), np.zeros((4, len(vertices)))
+    for samples in _parts(np.arange(ends[-1])):
+        chosen = np.searchsorted(ends, samples, side="right")
+        low, high = np.sort(((ends[chosen] - samples)[:, None] * SCATTER + [0.55, 0.75]) % 1, axis=1).T
+        weights = np.column_stack([low, high - low, 1 - high])  # even over a triangle
+        weights = np.take_along_axis(weights, (weights.argmax(axis=1)[:, None] + np.arange(3)) % 3, axis=1)
+        for corner in range(3):
+            corners = np.roll(faces[chosen], -corner, axis=1)
+            found = full.interpolate(colours, np.einsum("sc,scd->sd", weights, vertices[corners]), normals[chosen])
+            for total, values in zip(sums, (*found.T, 1), strict=True):
+                np.add.at(total, corners[:, 0], areas[chosen] / counts[chosen] * values)
+    return np.rint(sums[:3] / sums[3].clip(1e-300)).T.astype(np.uint8)
+
+
+def _parts(rows: np.ndarray) -> Iterator[np.ndarray]:
+    return (rows[start : start + PART] for start in range(0, len(rows), PART))
