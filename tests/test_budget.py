@@ -10,11 +10,13 @@ import pytest
 import trimesh
 from plyfile import PlyData, PlyElement
 
-from sparse_convonet import InputError, budget, preview, read_cloud, reconstruct, write_mesh
-from sparse_convonet.io import MESH_SUFFIXES, up_of, write
+from sparse_convonet import Cloud, InputError, budget, preview, read_cloud, reconstruct, write_mesh
+from sparse_convonet.io import MESH_SUFFIXES, normals, up_of
 from sparse_convonet.io.formats import las
+from sparse_convonet.io.writers import rows
 from sparse_convonet.models import build_model
 from sparse_convonet.reconstruction import encode_scan, mesh_field, occupancy_grid
+from sparse_convonet.reconstruction.colouring import vertices
 from sparse_convonet.training import Config
 
 SLACK = 100_000  # bytes
@@ -91,6 +93,20 @@ def test_reading_keeps_to_the_budget(tmp_path, holds, name):
     holds(lambda: read_cloud(tmp_path / name, samples=0))
 
 
+def test_colouring_keeps_to_the_budget_and_takes_a_large_mesh_in_boxes(holds, monkeypatch):
+    cloud = Cloud(POINTS, colours=COLOURS)[::5]
+
+    def step():
+        vertices.measured_colours(POINTS, np.asarray(BALL.faces), cloud)
+
+    holds(step)
+    whole = peak_within(None, step)
+    monkeypatch.setattr(vertices, "BOX", 1500)
+    monkeypatch.setattr(vertices, "MARGIN", 4)
+    monkeypatch.setattr(normals, "PART", 256)
+    assert peak_within(None, step) < whole / 2
+
+
 def test_writing_a_glb_keeps_to_the_budget(tmp_path, holds):
     meshes = [ball() for _ in range(6)]
     holds(lambda: write_mesh(meshes.pop(), tmp_path / "a.glb", up="z"))
@@ -98,7 +114,7 @@ def test_writing_a_glb_keeps_to_the_budget(tmp_path, holds):
 
 @pytest.mark.parametrize("suffix", sorted({*MESH_SUFFIXES} - {".glb"}))
 def test_the_other_writers_never_copy_the_mesh(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(write, "PART", 256)
+    monkeypatch.setattr(rows, "PART", 256)
     mesh = ball()
     peak = peak_within(None, lambda: write_mesh(mesh, tmp_path / f"a{suffix}"))
     assert peak - io.DEFAULT_BUFFER_SIZE < mesh.vertices.nbytes

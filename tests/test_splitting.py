@@ -11,7 +11,7 @@ import sparse_convonet as scn
 from sparse_convonet.data import handheld
 from sparse_convonet.data.rooms import Room
 from sparse_convonet.data.solids import Scene, block
-from sparse_convonet.reconstruction import colouring, encode_scan, mesh_field
+from sparse_convonet.reconstruction import encode_scan, mesh_field
 from sparse_convonet.reconstruction.splitting import SplitField, Tiling
 from sparse_convonet.reconstruction.tiling import tiles
 from sparse_convonet.survey import Workload, costs
@@ -100,9 +100,3 @@ def test_tiles_own_each_point_once_and_see_their_margins(seed, budget):
     for tile in parts:
         around = ((points >= tile.box[0] - 8) & (points < tile.box[1] + 8)).all(1)
         assert tile.rows.tolist() == around.nonzero()[:, 0].tolist() and len(tile.rows) <= budget
-
-
-def test_colours_are_the_nearest_points_across_slabs(monkeypatch):
-    monkeypatch.setattr(colouring, "SLAB", 300)
-    points, queries = np.random.default_rng(0).random((2, 2000, 3))
-    assert (colouring.nearest_values(points, np.arange(2000), queries, 0.2) == KDTree(points).query(queries)[1]).all()

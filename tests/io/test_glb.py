@@ -48,7 +48,7 @@ def test_quantized_positions(tmp_path, kind, one, normalized):
 
 
 def test_points_keep_their_normals_and_colours(tmp_path):
-    normals, colours = np.tile(np.float32([0.6, 0, 0.8]), (4, 1)), np.tile(np.float32([0.2, 0.4, 1, 1]), (4, 1))
+    normals, colours = np.tile(np.float32([0.6, 0, 0.8]), (4, 1)), np.tile(np.float32([0.0331, 0.1329, 1, 1]), (4, 1))
     nodes = [{"rotation": [0, 0, 0.5**0.5, 0.5**0.5], "children": [1]}, {"mesh": 0, "scale": [3, 1, 4]}]
     primitive = {"attributes": {"POSITION": 0, "NORMAL": 1, "COLOR_0": 2}, "mode": 0}
     cloud = read_cloud(glb(tmp_path, [SQUARE, normals, colours], primitive, nodes))

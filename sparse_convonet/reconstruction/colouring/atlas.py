@@ -1,7 +1,7 @@
 """A mesh laid flat by xatlas, and the place on it of each texel."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from .boxes import boxes, inside
 
 BOX = 2500  # faces that are cut into charts together: the time for that grows with their square
 BORDER = 1.5  # texels around a face, which a viewer's filter blends into it
+LONGEST_CHART = 4096  # texels: a longer one is shrunk, so that a tunnel's picture still fits a GPU
 FACE_BYTES, PIXEL_BYTES = 1000, 32
 
 
@@ -28,13 +29,13 @@ class Atlas:
         reserve(FACE_BYTES * len(faces), "unwrapping the mesh")
         atlas, centres, parts = xatlas.Atlas(), vertices[faces].mean(axis=1), []
         for box in boxes(centres, BOX):
-            if len(rows := np.flatnonzero(inside(centres, box))):
-                used, corners = np.unique(faces[rows], return_inverse=True)
-                local = (vertices[used] - vertices[used[0]]) / texel  # it has single precision, and fixed tolerances
-                atlas.add_mesh(local.astype(np.float32), corners.reshape(-1, 3).astype(np.uint32))
-                parts.append((rows, used))
+            rows = np.flatnonzero(inside(centres, box))
+            used, corners = np.unique(faces[rows], return_inverse=True)
+            local = (vertices[used] - vertices[used[0]]) / texel  # it has single precision, and fixed tolerances
+            atlas.add_mesh(local.astype(np.float32), corners.reshape(-1, 3).astype(np.uint32))
+            parts.append((rows, used))
         packing = xatlas.PackOptions()
-        packing.texels_per_unit, packing.padding = 1, 1
+        packing.texels_per_unit, packing.padding, packing.max_chart_size = 1, 1, LONGEST_CHART
         atlas.generate(pack_options=packing)
 
         originals, uv, renumbered, count = [], [], np.empty_like(faces), 0
@@ -48,11 +49,17 @@ class Atlas:
     def texels(self, vertices: np.ndarray) -> "Texels":
         reserve(PIXEL_BYTES * self.size[0] * self.size[1], "baking the texture")
         corners = (self.uv * self.size - 0.5)[self.faces]
-        return Texels(*_texels(corners, _owners(corners, *self.size), vertices[self.originals[self.faces]]))
+        lows, highs = np.ceil(corners.min(axis=1) - BORDER), np.floor(corners.max(axis=1) + BORDER) + 1
+        windows = np.stack([lows, highs], axis=2).clip(0, np.reshape(self.size, (2, 1))).astype(int)
+        owners = np.full(self.size[::-1], -1, np.int32)
+        _claim(corners, windows, owners, np.full(owners.shape, BORDER, np.float32))
+        count = np.count_nonzero(owners >= 0)
+        texels = Texels(np.zeros(len(corners) + 1, int), np.empty(count, np.int32), np.empty((count, 3)))
+        _locate(corners, windows, owners, vertices[self.originals[self.faces]], *texels)
+        return texels
 
 
-@dataclass(frozen=True)
-class Texels:
+class Texels(NamedTuple):
     """Those on a face or at its border, face by face."""
 
     starts: np.ndarray  # (F + 1,) each face's rows
@@ -61,38 +68,38 @@ class Texels:
 
 
 @kernel()
-def _owners(corners: np.ndarray, width: int, height: int) -> np.ndarray:
-    """The (H, W) face that is nearest to each pixel, of (F, 3, 2) faces, or -1 beyond their borders."""
-    owners, gaps = np.full((height, width), -1, np.int32), np.full((height, width), BORDER, np.float32)
-    for face, triangle in enumerate(corners):
-        for y in _span(triangle[:, 1], height):
-            for x in _span(triangle[:, 0], width):
-                gap = _closest(triangle, x, y)[0] if gaps[y, x] > 0 else np.inf
+def _claim(corners: np.ndarray, windows: np.ndarray, owners: np.ndarray, gaps: np.ndarray) -> None:
+    """Give (H, W) pixels to the nearest of (F, 3, 2) faces. Each looks at the (2, 2) columns and rows of its window."""
+    for face in range(len(corners)):
+        for y in range(windows[face, 1, 0], windows[face, 1, 1]):
+            for x in range(windows[face, 0, 0], windows[face, 0, 1]):
+                gap = _closest(corners[face], x, y)[0] if gaps[y, x] > 0 else np.inf
                 if gap < gaps[y, x]:
                     owners[y, x], gaps[y, x] = face, gap
-    return owners
 
 
 @kernel()
-def _texels(corners: np.ndarray, owners: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, ...]:
-    (height, width), count, row = owners.shape, np.count_nonzero(owners >= 0), 0
-    starts, pixels, places = np.zeros(len(corners) + 1, np.int64), np.empty(count, np.int32), np.empty((count, 3))
-    for face, triangle in enumerate(corners):
-        for y in _span(triangle[:, 1], height):
-            for x in _span(triangle[:, 0], width):
+def _locate(
+    corners: np.ndarray,
+    windows: np.ndarray,
+    owners: np.ndarray,
+    triangles: np.ndarray,  # (F, 3, 3)
+    starts: np.ndarray,
+    pixels: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    """Fill in the three arrays of `Texels`."""
+    row = 0
+    for face in range(len(corners)):
+        for y in range(windows[face, 1, 0], windows[face, 1, 1]):
+            for x in range(windows[face, 0, 0], windows[face, 0, 1]):
                 if owners[y, x] == face:
-                    _, v, w = _closest(triangle, x, y)
+                    _, v, w = _closest(corners[face], x, y)
                     for axis in range(3):
                         a, b, c = triangles[face, 0, axis], triangles[face, 1, axis], triangles[face, 2, axis]
                         places[row, axis] = a + v * (b - a) + w * (c - a)
-                    pixels[row], row = y * width + x, row + 1
+                    pixels[row], row = y * owners.shape[1] + x, row + 1
         starts[face + 1] = row
-    return starts, pixels, places
-
-
-@kernel()
-def _span(positions: np.ndarray, count: int) -> range:
-    return range(max(int(np.ceil(positions.min() - BORDER)), 0), min(int(positions.max() + BORDER) + 1, count))
 
 
 @kernel()

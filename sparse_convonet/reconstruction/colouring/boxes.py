@@ -10,16 +10,17 @@ SAMPLE = 100_000
 
 
 def boxes(points: np.ndarray, most: int) -> Iterator[np.ndarray]:
-    """(2, 3) boxes that fill space, and each hold up to about `most` of (N, 3) points."""
+    """(2, 3) boxes that fill space, and each hold from one to about `most` of (N, 3) points."""
 
     def split(box: np.ndarray, sample: np.ndarray, count: int) -> Iterator[np.ndarray]:
-        if count == 1 or len(sample) < 2:
-            yield box
-            return
         axis, lower, upper = sample.std(axis=0).argmax(), box.copy(), box.copy()
-        lower[1, axis] = upper[0, axis] = cut = np.quantile(sample[:, axis], count // 2 / count)
-        yield from split(lower, sample[sample[:, axis] < cut], count // 2)
-        yield from split(upper, sample[sample[:, axis] >= cut], count - count // 2)
+        cut = np.quantile(sample[:, axis], count // 2 / count)
+        lower[1, axis] = upper[0, axis] = np.nextafter(cut, np.inf)  # the points may lie in a few planes
+        if count > 1 and not (below := sample[:, axis] <= cut).all():
+            yield from split(lower, sample[below], count // 2)
+            yield from split(upper, sample[~below], count - count // 2)
+        else:
+            yield box
 
     everywhere = 1e100 * np.array([[-1] * 3, [1] * 3])
     return split(everywhere, points[:: len(points) // SAMPLE + 1], len(points) // most + 1)

@@ -7,30 +7,34 @@ import numpy as np
 
 from ...compiling import kernel
 
-RELAXING, SMOOTHING = 8, 4  # rounds
-STIFFNESS = 0.5  # the mass with which a neighbour of the same colour pulls, through each of its two faces
-LEAST_EDGE = 12.0  # levels of 255: a smaller step is never taken for an edge,
-EDGE = 4.0  # nor is one of fewer times the mean step around it
+ROUNDS = 6
+COPIED_RINGS, NOISE_RINGS = 3, 4  # how many edges far a colour is copied into a gap, and noise is judged
+STIFFNESS = 0.3  # the mass with which a neighbour of the same colour pulls, through each of its two faces
+EDGE = 5.0  # a step in colour is an edge if it is so many times the usual step around it,
+LEAST_STEP = 3.0  # which is never taken for less than this many levels of 255
 
 
-def diffuse(colours: np.ndarray, masses: np.ndarray, starts: np.ndarray, rings: np.ndarray) -> np.ndarray:
+def diffuse(means: np.ndarray, masses: np.ndarray, starts: np.ndarray, rings: np.ndarray) -> np.ndarray:
     """From (V, 3) float32 means, colours without gaps or noise. A piece of the mesh with no mass keeps its own."""
-    _flood(colours, masses > 0, starts, rings)
-    held, no_limits = np.where(masses > 0, np.float32(1e9), np.float32(0)), np.full_like(masses, np.inf)
-    for _ in range(RELAXING):
-        colours = _pull(colours, colours, held, no_limits, starts, rings)
-    limits, smooth = LEAST_EDGE + EDGE * _mean_steps(colours, starts, rings), colours
-    for _ in range(SMOOTHING):
-        smooth = _pull(smooth, colours, masses, limits, starts, rings)
-    return smooth
+    sources = np.arange(len(means), dtype=np.int32)
+    _flood(means, sources, (masses > 0).astype(np.int32), starts, rings)
+    logs = np.zeros((len(means), 2), np.float32)
+    _sum_steps(logs, means, sources, starts, rings)
+    for _ in range(NOISE_RINGS):
+        logs = _blurred(logs, starts, rings)
+    limits = EDGE * np.exp(logs[:, 0] / logs[:, 1].clip(1e-9))  # a geometric mean: noise raises it, and a line hardly
+    colours = means
+    for _ in range(ROUNDS):
+        colours = _pull(colours, means, masses, limits, starts, rings)
+    return colours
 
 
 @kernel()
-def _flood(colours: np.ndarray, known: np.ndarray, starts: np.ndarray, rings: np.ndarray) -> None:
-    """Outwards from the known vertices, give each of the others the mean of its known neighbours."""
-    queue, queued, end = np.empty(len(known), np.int32), known.copy(), 0
-    for vertex in range(len(known)):
-        if known[vertex]:
+def _flood(colours: np.ndarray, sources: np.ndarray, depths: np.ndarray, starts: np.ndarray, rings: np.ndarray) -> None:
+    """Colour the vertices outwards from those of depth one. Near ones copy a source; far ones blend, and fade."""
+    queue, end = np.empty(len(depths), np.int32), 0
+    for vertex in range(len(depths)):
+        if depths[vertex]:
             queue[end], end = vertex, end + 1
     for position in range(len(queue)):
         if position == end:
@@ -38,27 +42,36 @@ def _flood(colours: np.ndarray, known: np.ndarray, starts: np.ndarray, rings: np
         vertex, count = queue[position], 0
         for row in range(starts[vertex], starts[vertex + 1]):
             for other in (rings[row, 0], rings[row, 1]):
-                if not queued[other]:
-                    queued[other], queue[end], end = True, other, end + 1
-                elif known[other] and not known[vertex]:
+                if not depths[other]:
+                    depths[other], queue[end], end = depths[vertex] + 1, other, end + 1
+                elif depths[other] < depths[vertex] and (not count or depths[other] > COPIED_RINGS):
                     count += 1
+                    sources[vertex] = sources[other] if depths[other] <= COPIED_RINGS else vertex
                     for channel in range(3):
                         colours[vertex, channel] += (colours[other, channel] - colours[vertex, channel]) / count
-        known[vertex] = True
 
 
 @kernel()
-def _mean_steps(colours: np.ndarray, starts: np.ndarray, rings: np.ndarray) -> np.ndarray:
-    """(V,) mean steps in colour within a few edges. Noise raises them far more than a lone edge does."""
-    steps = np.zeros(len(colours), np.float32)
-    for turn in range(4):
-        last = steps.copy()
-        for vertex in range(len(colours)):
-            total = 0.0
-            for other in rings[starts[vertex] : starts[vertex + 1], 0]:
-                total += last[other] if turn else np.sqrt(_squared_step(colours, vertex, other))
-            steps[vertex] = total / max(starts[vertex + 1] - starts[vertex], 1)
-    return steps
+def _sum_steps(
+    logs: np.ndarray, colours: np.ndarray, sources: np.ndarray, starts: np.ndarray, rings: np.ndarray
+) -> None:
+    """Add up, in (V, 2), the logarithms of the steps to neighbours that are not copies, and their number."""
+    for vertex in range(len(colours)):
+        for row in range(starts[vertex], starts[vertex + 1]):
+            if sources[rings[row, 0]] != sources[vertex]:
+                logs[vertex, 0] += np.log(LEAST_STEP**2 + _squared_step(colours, vertex, rings[row, 0])) / 2
+                logs[vertex, 1] += 1
+
+
+@kernel()
+def _blurred(values: np.ndarray, starts: np.ndarray, rings: np.ndarray) -> np.ndarray:
+    """The sums of (V, 2) values over each vertex's neighbours."""
+    out = np.zeros_like(values)
+    for vertex in range(len(values)):
+        for row in range(starts[vertex], starts[vertex + 1]):
+            out[vertex, 0] += values[rings[row, 0], 0]
+            out[vertex, 1] += values[rings[row, 0], 1]
+    return out
 
 
 @kernel(fastmath={"reassoc", "contract", "arcp"})
@@ -74,8 +87,6 @@ def _pull(
     out = means.copy()
     for vertex in range(len(colours)):
         total, red, green, blue = masses[vertex] + 1e-6, 0.0, 0.0, 0.0
-        if total > 1e8:
-            continue
         for row in range(starts[vertex], starts[vertex + 1]):
             for other in (rings[row, 0], rings[row, 1]):
                 weight = STIFFNESS * max(1 - _squared_step(colours, vertex, other) / limits[vertex] ** 2, 0) ** 2

@@ -1,13 +1,14 @@
 """A recording's photos, projected onto texels."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from ...budget import reserve
 from ...compiling import kernel
+from ...io.normals import unit
 from ...io.recordings.frame import Frame, View
 from ...io.recordings.vectors import transform
 from .atlas import Texels
@@ -17,30 +18,48 @@ TOLERANCE = 0.03  # times one metre more than its depth: how far a texel may lie
 SHARPNESS = 12  # the power of a view's quality by which it counts: high, since views are never quite in register
 FRINGE = 0.08  # of a photo's side, over which it fades out
 POOR = 0.02  # the quality of a view that is no better than the points: a cosine over a depth in metres
+BLACK = 16.0  # levels that are added before a ratio is taken, since black has none
 GAINS = 48  # cells along each side of a photo, in which its exposure is matched
 SIGHT = np.dtype([("row", "i4"), ("x", "f4"), ("y", "f4"), ("weight", "f4")])  # x and y run from 0 to 1
+TEXEL_BYTES, FACE_BYTES = 48, 250
 log = logging.getLogger(__name__)
 
 
 def project(
-    photos: Sequence[Frame], texels: Texels, normals: np.ndarray, colours: np.ndarray, texel: float
+    photos: Sequence[Frame], triangles: np.ndarray, texels: Texels, colours: np.ndarray, texel: float
 ) -> np.ndarray:
-    """The (T, 3) uint8 colours of texels, from the photos that see their faces best, with (F, 3) unit normals.
+    """The (T, 3) uint8 colours of the texels of (F, 3, 3) triangles, from the photos that see them best.
 
     Each photo is first matched to the `colours` that the points gave, so that no seam shows where the exposure changed.
     """
-    reserve((20 + SIGHT.itemsize) * len(colours), "baking the texture")
+    reserve(TEXEL_BYTES * len(colours) + FACE_BYTES * len(triangles), "baking the texture")
     sums, sights = np.empty((len(colours), 4), np.float32), np.empty(len(colours), SIGHT)
     sums[:, :3], sums[:, 3] = colours, POOR**SHARPNESS
-    spheres, chosen = _spheres(texels.places, texels.starts), _spread(photos)
-    for number, photo in enumerate(chosen):
-        log.info(f"projecting photo {number + 1} of {len(chosen)}")
-        if photo.pose is not None and (view := photo.decode(pixel=texel)):
-            cameras = np.linalg.inv(photo.pose.astype(float))[:3], view.intrinsics @ np.eye(3, 4), view.to_picture
-            size = view.picture.shape[:2]
-            count = _see(texels.places, texels.starts, spheres, normals, *cameras, view.depths, size, sights)
-            _blend(sums, sights[:count], view.picture, _gains(view, sights[:count:7], colours))
+    centres, chosen = triangles.mean(axis=1), _spread(photos)
+    spheres = np.column_stack([centres, np.linalg.norm(triangles - centres[:, None], axis=2).max(axis=1)])
+    normals = unit(np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]))
+    for pose, view in _decoded(chosen, texel):
+        cameras = np.linalg.inv(pose.astype(float))[:3], view.intrinsics @ np.eye(3, 4), view.to_picture
+        size = view.picture.shape[:2]
+        count = _see(texels.places, texels.starts, spheres, normals, *cameras, view.depths, size, sights)
+        _blend(sums, sights[:count], view.picture, _gains(view, sights[:count:7], colours))
     return np.rint(sums[:, :3], out=sums[:, :3]).astype(np.uint8)
+
+
+def _decoded(photos: Sequence[Frame], texel: float) -> Iterator[tuple[np.ndarray, View]]:
+    """Their poses and views. One that cannot be read is no reason to lose the mesh."""
+    errors = []
+    for number, photo in enumerate(photos):
+        log.info(f"projecting photo {number + 1} of {len(photos)}")
+        try:
+            view = photo.decode(pixel=texel)
+        except Exception as error:  # each library has its own for a damaged file
+            errors.append(error)
+            continue
+        if view and photo.pose is not None:
+            yield photo.pose, view
+    if errors:
+        log.warning(f"the texture leaves out {len(errors)} of {len(photos)} photos, which cannot be read: {errors[0]}")
 
 
 def _spread(photos: Sequence[Frame]) -> list[Frame]:
@@ -56,22 +75,9 @@ def _gains(view: View, sights: np.ndarray, colours: np.ndarray) -> np.ndarray:
     shown = view.picture[(sights["y"] * (height - 1)).astype(int), (sights["x"] * (width - 1)).astype(int)]
     cells = (sights["y"] * (GAINS - 1) + 0.5).astype(int) * GAINS + (sights["x"] * (GAINS - 1) + 0.5).astype(int)
     for totals, values in zip(sums, (colours[sights["row"]], shown), strict=True):
-        totals[:] = [np.bincount(cells, channel + 16.0, GAINS**2) for channel in values.T]  # black has no ratio
+        totals[:] = [np.bincount(cells, channel + BLACK, GAINS**2) for channel in values.T]
     wanted, found = gaussian_filter(sums.reshape(2, 3, GAINS, GAINS), 1, axes=(2, 3)) + 1e-3
     return np.ascontiguousarray((wanted / found).transpose(1, 2, 0), np.float32)
-
-
-@kernel()
-def _spheres(places: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The (F, 4) centre and radius about each face's texels."""
-    spheres = np.zeros((len(starts) - 1, 4))
-    for face in range(len(spheres)):
-        own = places[starts[face] : starts[face + 1]]
-        if len(own):
-            for axis in range(3):
-                low, high = own[:, axis].min(), own[:, axis].max()
-                spheres[face, axis], spheres[face, 3] = (low + high) / 2, np.hypot(spheres[face, 3], (high - low) / 2)
-    return spheres
 
 
 @kernel()
@@ -134,7 +140,7 @@ def _blend(sums: np.ndarray, sights: np.ndarray, picture: np.ndarray, gains: np.
         if share > 0.01:
             shown, gain = _bilinear(picture, sight.x, sight.y), _bilinear(gains, sight.x, sight.y)
             for channel in range(3):
-                colour = min(max((shown[channel] + 16) * gain[channel] - 16, 0), 255)
+                colour = min(max((shown[channel] + BLACK) * gain[channel] - BLACK, 0), 255)
                 sums[row, channel] += share * (colour - sums[row, channel])
 
 

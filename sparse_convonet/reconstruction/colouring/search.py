@@ -10,7 +10,7 @@ from ...io.normals import vertex_normals
 from ...io.recordings.vectors import Vector
 
 CANDIDATES, MORE_CANDIDATES = 6, 64  # nearest vertices, among which one is chosen
-ACROSS = 8  # how much more a squared distance counts across the surface than along it
+OPPOSITE = -0.5  # the cosine between the normals of a wall's two sides is less
 STEPS = 4  # edges that a search may walk
 VERTEX_BYTES, FACE_BYTES = 90, 24
 
@@ -74,14 +74,17 @@ def _longest_edges(vertices: np.ndarray, starts: np.ndarray, rings: np.ndarray) 
 def _choose(
     vertices: np.ndarray, normals: np.ndarray, near: np.ndarray, places: np.ndarray, to_air: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    chosen, facing = near[:, 0].copy(), np.zeros(len(places), np.bool_)
+    """The nearest of (N, K) vertices that faces the right way. Between a wall's two sides, the nearer plane decides."""
+    chosen, facing = np.empty(len(places), np.int64), np.empty(len(places), np.bool_)
     for row in range(len(places)):
-        least = np.inf
+        best, least = -1, np.inf
         for vertex in near[row]:
-            offset, normal = _offset(places, row, vertices, vertex), _row(normals, vertex)
-            cost = _dot(offset, offset) + ACROSS * _dot(offset, normal) ** 2
-            if cost < least and _dot(normal, _row(to_air, row)) >= 0:
-                least, chosen[row], facing[row] = cost, vertex, True
+            normal = _row(normals, vertex)
+            if _dot(normal, _row(to_air, row)) >= 0:
+                height = abs(_dot(_offset(places, row, vertices, vertex), normal))
+                if best < 0 or (height < least and _dot(normal, _row(normals, best)) < OPPOSITE):
+                    best, least = vertex, height
+        chosen[row], facing[row] = near[row, 0] if best < 0 else best, best >= 0
     return chosen, facing
 
 

@@ -14,7 +14,7 @@ from ...budget import reserve
 from ...errors import InputError
 from ...io import Cloud
 from ...io.normals import area_vectors
-from ...survey import by_parts, sides
+from ...survey import by_parts
 from .atlas import Atlas, Texels
 from .photos import project
 from .search import MeshIndex
@@ -23,6 +23,7 @@ from .vertices import PART, PART_BYTES, in_metres, measured_colours
 LEAST_FACES, THINNING = 20_000, 40  # with no limit given: a textured mesh keeps so many faces, or one in so many
 FROM_POINTS, FROM_PHOTOS = 4, 40  # texels for each point or, if there are more of them, each vertex
 ROOM_TEXELS, FACE_TEXELS, MOST_TEXELS = 5e6, 100, 3e7  # at most: for any mesh, or for each face, but never over
+COARSE = 0.05  # the share of a mesh that may be coarser than its points before it is subdivided
 SPLITTING_BYTES = 500  # for each face
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ def textured(mesh: Trimesh, full: Trimesh, cloud: Cloud) -> Trimesh:
     """`mesh` with a texture, and its vertices doubled along the seams. It is the cloud's `full` mesh, or a simpler."""
     vertices, faces = in_metres(mesh, cloud), np.asarray(mesh.faces)
     normals = area_vectors(vertices, faces)
-    area, normals = np.linalg.norm(normals, axis=1).sum(), sides.unit(normals)
+    area = np.linalg.norm(normals, axis=1).sum()
     wanted = (FROM_PHOTOS if cloud.photos else FROM_POINTS) * max(len(cloud), len(full.vertices))
     texel = np.sqrt(area / min(wanted, np.clip(FACE_TEXELS * len(faces), ROOM_TEXELS, MOST_TEXELS)))
     log.info("unwrapping")
@@ -53,7 +54,7 @@ def textured(mesh: Trimesh, full: Trimesh, cloud: Cloud) -> Trimesh:
     texels = atlas.texels(vertices)
     colours = _from_points(texels, normals, full, cloud, edge=3 * max(texel, np.sqrt(area / len(cloud))))
     if cloud.photos:
-        colours = project(cloud.photos, texels, normals, colours, texel)
+        colours = project(cloud.photos, vertices[faces], texels, colours, texel)
 
     uv = atlas.uv * [1, -1] + [0, 1]  # trimesh's v runs upwards
     return Trimesh(
@@ -68,12 +69,13 @@ def textured(mesh: Trimesh, full: Trimesh, cloud: Cloud) -> Trimesh:
 
 def _from_points(texels: Texels, normals: np.ndarray, full: Trimesh, cloud: Cloud, edge: float) -> np.ndarray:
     """(T, 3) uint8, by way of the full mesh. Its edges are split down to `edge`, or large faces would lose detail."""
+    reserve(24 * len(full.faces), "baking the texture")
     vertices, faces = in_metres(full, cloud), np.asarray(full.faces)
     longest = by_parts(lambda part: np.square(vertices[part] - vertices[part[:, [1, 2, 0]]]).sum(2).max(1), faces)
-    if (longest > edge**2).mean() > 0.01:
-        reserve(SPLITTING_BYTES * (longest / edge**2).clip(1).sum(), "baking the texture")
+    if longest[longest > edge**2].sum() > COARSE * longest.sum():
+        reserve(SPLITTING_BYTES * (2 * longest / edge**2).clip(1).sum(), "baking the texture")
         vertices, faces = subdivide_to_size(vertices, faces, edge, max_iter=30)
-    colours, index = measured_colours(vertices, faces, cloud), MeshIndex(vertices, faces)
+    colours, index = measured_colours(vertices, faces, cloud, np.sqrt(np.median(longest))), MeshIndex(vertices, faces)
 
     def look_up(rows: np.ndarray) -> np.ndarray:
         return index.interpolate(

@@ -17,8 +17,9 @@ from .search import MeshIndex
 BOX = 400_000  # vertices that are coloured at a time
 MARGIN = 16  # long edges, that a box sees of its surroundings
 REACH = 3  # of a vertex's edges: a point that lies farther off is a stray
-PART, SAMPLE = 1 << 16, 5000
-VERTEX_BYTES, PART_BYTES = 80, 300
+PART, SAMPLE = 1 << 15, 5000
+VERTEX_BYTES, FACE_BYTES, PART_BYTES = 110, 70, 300
+SIMPLE_FACE_BYTES = 200
 SCATTER = np.array([0.7548776662, 0.5698402910])  # its multiples spread evenly over a square (Roberts's R2)
 Directions = Callable[[np.ndarray], np.ndarray]
 
@@ -41,32 +42,38 @@ def in_metres(mesh: Trimesh, cloud: Cloud) -> np.ndarray:
     return np.asarray(mesh.vertices) * cloud.units
 
 
-def measured_colours(vertices: np.ndarray, faces: np.ndarray, cloud: Cloud) -> np.ndarray:
-    """(V, 3) uint8 for a mesh that lies on the cloud's points, box by box."""
-    reserve(9 * len(vertices) + len(faces) + len(cloud), "colouring the mesh")
-    edges = np.diff(vertices[faces[:: len(faces) // SAMPLE + 1, :2]], axis=1)
-    margin = MARGIN * np.quantile(np.linalg.norm(edges, axis=2), 0.95) * np.array([[-1], [1]])
-    colours = np.zeros((len(vertices), 3), np.uint8)
+def measured_colours(vertices: np.ndarray, faces: np.ndarray, cloud: Cloud, least_edge: float = 0) -> np.ndarray:
+    """(V, 3) uint8 for a mesh that lies on the cloud's points. If it was subdivided, its edges were `least_edge`."""
+    assert cloud.colours is not None
+    reserve(9 * len(vertices) + 3 * len(faces) + len(cloud), "colouring the mesh")
+    edges = np.linalg.norm(np.diff(vertices[faces[:: len(faces) // SAMPLE + 1, :2]], axis=1), axis=2)
+    margin = MARGIN * np.quantile(edges, 0.95) * np.array([[-1], [1]])
     to_air = _given_directions(cloud) or (lambda rows: np.zeros((len(rows), 3)))
+    colours, average = np.zeros((len(vertices), 3), np.uint8), cloud.colours.mean(axis=0)
     for box in boxes(vertices, BOX):
-        near = inside(vertices, box + margin)
-        around = faces[near[faces[:, 0]] | near[faces[:, 1]] | near[faces[:, 2]]]
-        near[around] = True
-        if len(used := np.flatnonzero(near)):
-            index = MeshIndex(vertices[used], np.searchsorted(used, around))
-            del around
-            rows = np.flatnonzero(inside(cloud.points, (box + margin) / _units(cloud)))
-            own = inside(index.vertices, box)
-            colours[used[own]] = np.rint(diffuse(*_means(index, cloud, rows, to_air), index.starts, index.rings)[own])
+        used, index = _part_of(vertices, faces, box + margin)
+        rows = np.flatnonzero(inside(cloud.points, (box + margin) / _units(cloud)))
+        *sums, masses = _gather(index, cloud, rows, to_air, least_edge)
+        means = np.full((len(used), 3), average, np.float32)  # what a piece with no points keeps
+        np.divide(sums, masses, out=means.T, where=masses > 0)
+        own = inside(index.vertices, box)
+        colours[used[own]] = np.rint(diffuse(means, masses.astype(np.float32), index.starts, index.rings)[own])
+        del index, sums, masses, means
     return colours
 
 
-def _units(cloud: Cloud) -> np.ndarray:
-    return np.ones(3) if cloud.units is None else cloud.units
+def _part_of(vertices: np.ndarray, faces: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, MeshIndex]:
+    """The faces that reach into a box, and the rows of their vertices."""
+    near = inside(vertices, box)
+    touching = near[faces[:, 0]] | near[faces[:, 1]] | near[faces[:, 2]]
+    reserve(FACE_BYTES * np.count_nonzero(touching), "colouring the mesh")
+    near[around := faces[touching]] = True
+    used = np.flatnonzero(near)
+    return used, MeshIndex(vertices[used], np.searchsorted(used, around))
 
 
-def _means(index: MeshIndex, cloud: Cloud, rows: np.ndarray, to_air: Directions) -> tuple[np.ndarray, np.ndarray]:
-    """The (V, 3) mean colours of those points and their (V,) masses. A vertex without any gets the mean of all."""
+def _gather(index: MeshIndex, cloud: Cloud, rows: np.ndarray, to_air: Directions, least_edge: float) -> np.ndarray:
+    """(4, V): each vertex's weighted sum of its points' colours, and the sum of their weights."""
     assert cloud.colours is not None
     reserve(VERTEX_BYTES * len(index.vertices) + PART_BYTES * min(len(rows), PART), "colouring the mesh")
     sums, few = np.zeros((4, len(index.vertices))), rows[:: len(rows) // SAMPLE + 1]
@@ -74,13 +81,15 @@ def _means(index: MeshIndex, cloud: Cloud, rows: np.ndarray, to_air: Directions)
     for part in _parts(rows):
         points = cloud.points[part] * _units(cloud)
         owners, facing = index.nearest(points, sign * sides.unit(to_air(part)))
-        offsets = (points - index.vertices[owners]) / (REACH * index.sizes[owners, None]).clip(1e-30)
+        offsets = (points - index.vertices[owners]) / (REACH * index.sizes[owners, None].clip(least_edge + 1e-30))
         weights = facing * (1 - np.einsum("ij,ij->i", offsets, offsets)).clip(0) ** 2
         for total, values in zip(sums, (*cloud.colours[part].T, 1), strict=True):
             np.add.at(total, owners, weights * values)
-    means = np.tile(cloud.colours[:: len(cloud) // PART + 1].mean(axis=0).astype(np.float32), (sums.shape[1], 1))
-    np.divide(sums[:3], sums[3], out=means.T, where=sums[3] > 0)
-    return means, sums[3].astype(np.float32)
+    return sums
+
+
+def _units(cloud: Cloud) -> np.ndarray:
+    return np.ones(3) if cloud.units is None else cloud.units
 
 
 def _given_directions(cloud: Cloud) -> Directions | None:
@@ -100,7 +109,7 @@ def _is_inside_out(index: MeshIndex, points: np.ndarray, to_air: np.ndarray) -> 
 
 def _area_means(vertices: np.ndarray, faces: np.ndarray, full: MeshIndex, colours: np.ndarray) -> np.ndarray:
     """(V, 3) uint8: the full mesh's mean colour over each vertex's third of its faces."""
-    reserve(VERTEX_BYTES * len(faces) + 8 * len(full.vertices) + PART_BYTES * PART, "colouring the mesh")
+    reserve(SIMPLE_FACE_BYTES * len(faces) + 3 * len(full.vertices) + 2 * PART_BYTES * PART, "colouring the mesh")
     normals = area_vectors(vertices, faces)
     areas = np.linalg.norm(normals, axis=1).clip(1e-300)
     counts = (areas / areas.sum() * len(full.vertices) / 3).astype(int) + 1  # of samples for each corner

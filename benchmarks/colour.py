@@ -1,0 +1,60 @@
+"""What colours and a texture cost beside the reconstruction, and how near the texture comes to the full mesh.
+
+python benchmarks/colour.py SCAN [--faces 20000] [--no-photos]
+
+A scan without colours is painted in squares, with noise. Times are CPU seconds of a second, warm run.
+"""
+
+import argparse
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import trimesh
+
+import sparse_convonet as scn
+from sparse_convonet import preview
+from sparse_convonet.reconstruction import colouring, encode_scan, mesh_field
+
+
+def painted(cloud):
+    rng, squares = np.random.default_rng(0), np.floor(cloud.points / 0.37 + 0.13).astype(int) @ [7919, 104729, 1299709]
+    colours = rng.integers(40, 220, (64, 3))[squares % 61] + 20 * np.sin(cloud.points @ [31, 23, 17])[:, None]
+    return replace(cloud, colours=(colours + rng.normal(0, 10, colours.shape)).clip(0, 255).astype(np.uint8))
+
+
+def timed(name, step):
+    step()
+    start, result = time.process_time(), step()
+    print(f"{name}: {time.process_time() - start:.1f} s")
+    return result
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("scan")
+    parser.add_argument("--faces", type=int)
+    parser.add_argument("--no-photos", action="store_true")
+    args = parser.parse_args()
+    cloud = scn.read_cloud(args.scan)
+    cloud = painted(cloud) if cloud.colours is None else replace(cloud, photos=() if args.no_photos else cloud.photos)
+    bare = replace(cloud, colours=None)
+    full = timed("reconstruction", lambda: scn.reconstruct(bare))
+    timed("vertex colours", lambda: colouring.coloured(full, full, cloud))
+    steps = abs(np.diff(full.visual.vertex_colors[full.edges, :3].astype(int), axis=1))
+    print(f"mean step along an edge: {steps.mean():.2f} levels")
+
+    simple = mesh_field(encode_scan(bare), bare, faces=args.faces or colouring.faces_for_texture(len(full.faces)))
+    mesh = timed("texture", lambda: colouring.textured(simple, full, cloud))
+    with tempfile.TemporaryDirectory() as folder:
+        scn.write_mesh(mesh, path := Path(folder) / "mesh.glb")
+        size, mesh.visual.material = path.stat().st_size, trimesh.load_mesh(path).visual.material  # as JPEG left it
+    camera = preview.Camera.framing(full)
+    error = np.mean((preview.render(full, camera).astype(float) - preview.render(mesh, camera)) ** 2)
+    print(f"{len(mesh.faces):,} faces, {size / 1e6:.1f} MB, PSNR {10 * np.log10(255**2 / error):.1f} dB")
+
+
+if __name__ == "__main__":
+    main()
