@@ -106,6 +106,16 @@ def test_a_mesh_that_faces_away_from_its_sensor_is_coloured_too():
     assert abs(colours_of(sheet(20, facing=-1), cloud) - colours_of(sheet(20), cloud)).mean() < 1
 
 
+def test_a_dense_spot_is_thinned_and_the_sparse_rest_is_not():
+    sparse, mesh = scan(2000, waves), sheet(20)
+    points = np.vstack([sparse.points, scan(40_000, waves).points * 0.2])
+    cloud = Cloud(points, colours=waves(points).astype(np.uint8))
+    colours, rest = colours_of(mesh, cloud), mesh.vertices.max(axis=1) > 0.5
+    assert abs(colours - colours_of(mesh, sparse))[rest].max() <= 1
+    assert abs(colours - waves(mesh.vertices))[mesh.vertices.max(axis=1) < 0.17].mean() < 5
+    np.testing.assert_array_equal(colours_of(mesh, cloud[::-1]), colours)
+
+
 def test_strays_count_for_nothing_and_gaps_are_filled():
     cloud = scan(3000, halves)
     kept = cloud[abs(cloud.points[:, 1] - 0.5) > 0.2]
@@ -113,6 +123,12 @@ def test_strays_count_for_nothing_and_gaps_are_filled():
     colours = colours_of(mesh := sheet(30), Cloud.merge([kept, strays]))
     away = abs(mesh.vertices[:, 0] - 0.51) > 0.3
     assert (colours[:, 1] == 30).all() and abs(colours - halves(mesh.vertices))[away].max() < 10
+
+
+def test_the_unseen_back_of_a_wall_shows_nothing_of_its_front():
+    wall = trimesh.creation.box(bounds=[[0, 0, -0.02], [1, 1, 0]]).subdivide_to_size(0.025)
+    back = (wall.vertices[:, 2] < -0.01) & (abs(wall.vertices[:, :2] - 0.5).max(axis=1) < 0.08)
+    assert np.ptp(colours_of(wall, scan(5000, halves))[back], axis=0).max() < 5
 
 
 def test_boxes_units_and_order_change_nothing(monkeypatch):

@@ -6,18 +6,23 @@
 import numpy as np
 
 from ...compiling import kernel
+from .search import MeshIndex
 
 ROUNDS = 6
 COPIED_RINGS, NOISE_RINGS = 3, 4  # how many edges far a colour is copied into a gap, and noise is judged
+FADING_RINGS = 8, 20  # over which a colour fades, once the surface has turned away from where it was measured
 STIFFNESS = 0.3  # the mass with which a neighbour of the same colour pulls, through each of its two faces
 EDGE = 5.0  # a step in colour is an edge if it is so many times the usual step around it,
 LEAST_STEP = 3.0  # which is never taken for less than this many levels of 255
 
 
-def diffuse(means: np.ndarray, masses: np.ndarray, starts: np.ndarray, rings: np.ndarray) -> np.ndarray:
-    """From (V, 3) float32 means, colours without gaps or noise. A piece of the mesh with no mass keeps its own."""
-    sources = np.arange(len(means), dtype=np.int32)
-    _flood(means, sources, (masses > 0).astype(np.int32), starts, rings)
+def diffuse(means: np.ndarray, masses: np.ndarray, index: MeshIndex, average: np.ndarray) -> np.ndarray:
+    """From (V, 3) float32 means, colours without gaps or noise. The backs that nobody saw get the (3,) `average`."""
+    starts, rings = index.starts, index.rings
+    sources, depths = np.arange(len(means), dtype=np.int32), (masses > 0).astype(np.int32)
+    _flood(means, sources, depths, starts, rings)
+    turned = np.interp(np.einsum("ij,ij->i", index.normals, index.normals[sources]), [0.6, 0.9], [1, 0])
+    means += np.where(depths > 0, turned * np.interp(depths, FADING_RINGS, [0, 1]), 1)[:, None] * (average - means)
     logs = np.zeros((len(means), 2), np.float32)
     _sum_steps(logs, means, sources, starts, rings)
     for _ in range(NOISE_RINGS):
@@ -31,7 +36,7 @@ def diffuse(means: np.ndarray, masses: np.ndarray, starts: np.ndarray, rings: np
 
 @kernel()
 def _flood(colours: np.ndarray, sources: np.ndarray, depths: np.ndarray, starts: np.ndarray, rings: np.ndarray) -> None:
-    """Colour the vertices outwards from those of depth one. Near ones copy a source; far ones blend, and fade."""
+    """Colour the vertices outwards from those of depth one. Near ones copy a source; far ones blend."""
     queue, end = np.empty(len(depths), np.int32), 0
     for vertex in range(len(depths)):
         if depths[vertex]:
@@ -46,7 +51,7 @@ def _flood(colours: np.ndarray, sources: np.ndarray, depths: np.ndarray, starts:
                     depths[other], queue[end], end = depths[vertex] + 1, other, end + 1
                 elif depths[other] < depths[vertex] and (not count or depths[other] > COPIED_RINGS):
                     count += 1
-                    sources[vertex] = sources[other] if depths[other] <= COPIED_RINGS else vertex
+                    sources[vertex] = sources[other]
                     for channel in range(3):
                         colours[vertex, channel] += (colours[other, channel] - colours[vertex, channel]) / count
 
@@ -55,7 +60,7 @@ def _flood(colours: np.ndarray, sources: np.ndarray, depths: np.ndarray, starts:
 def _sum_steps(
     logs: np.ndarray, colours: np.ndarray, sources: np.ndarray, starts: np.ndarray, rings: np.ndarray
 ) -> None:
-    """Add up, in (V, 2), the logarithms of the steps to neighbours that are not copies, and their number."""
+    """Add up, in (V, 2), the logarithms of the steps to neighbours of another source, and their number."""
     for vertex in range(len(colours)):
         for row in range(starts[vertex], starts[vertex + 1]):
             if sources[rings[row, 0]] != sources[vertex]:

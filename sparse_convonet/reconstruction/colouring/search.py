@@ -23,6 +23,7 @@ class MeshIndex:
         self.vertices, self.normals = vertices, vertex_normals(vertices, faces)
         self.starts, self.rings = _rings(faces, len(vertices))
         self.sizes = _longest_edges(vertices, self.starts, self.rings)
+        self.edge = float(np.median(self.sizes[:: len(vertices) // 1000 + 1]))
         self.tree = KDTree(vertices, balanced_tree=False, compact_nodes=False)
 
     def nearest(self, places: np.ndarray, to_air: np.ndarray, count: int = CANDIDATES) -> tuple[np.ndarray, np.ndarray]:
@@ -34,7 +35,7 @@ class MeshIndex:
 
     def interpolate(self, colours: np.ndarray, places: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """(V, 3) colours at (N, 3) places on a mesh much like this one. It is quickest if they come in runs."""
-        cells = np.floor(places / (2 * np.median(self.sizes[:: len(self.sizes) // 1000 + 1])))
+        cells = np.floor(places / (2 * self.edge))
         leads = np.append(True, ((cells[1:] != cells[:-1]) | (normals[1:] != normals[:-1])).any(axis=1))
         firsts, sides = places[leads], normals[leads]
         rows, facing = self.nearest(firsts, sides)

@@ -9,16 +9,18 @@ from trimesh.visual import ColorVisuals
 from ...budget import reserve
 from ...io import Cloud
 from ...io.normals import area_vectors
-from ...survey import sides
+from ...survey import by_parts, sides
 from .boxes import boxes, inside
 from .diffusion import diffuse
 from .search import MeshIndex
 
-BOX = 400_000  # vertices that are coloured at a time
+BOX = 200_000  # vertices that are coloured at a time
 MARGIN = 16  # long edges, that a box sees of its surroundings
 REACH = 3  # of a vertex's edges: a point that lies farther off is a stray
+CROWD, KEPT = 10, 0.3  # a scan with more points to a vertex is thinned where it is dense, to about that share
+PRIMES, SLOTS = np.array([1_000_003, 15_485_863, 179_424_673]), 1 << 21  # of a hash table of cubes
 PART, SAMPLE = 1 << 15, 5000
-VERTEX_BYTES, FACE_BYTES, PART_BYTES = 110, 70, 300
+VERTEX_BYTES, FACE_BYTES, PART_BYTES = 140, 70, 300
 SIMPLE_FACE_BYTES = 200
 SCATTER = np.array([0.7548776662, 0.5698402910])  # its multiples spread evenly over a square (Roberts's R2)
 Directions = Callable[[np.ndarray], np.ndarray]
@@ -53,11 +55,12 @@ def measured_colours(vertices: np.ndarray, faces: np.ndarray, cloud: Cloud, leas
     for box in boxes(vertices, BOX):
         used, index = _part_of(vertices, faces, box + margin)
         rows = np.flatnonzero(inside(cloud.points, (box + margin) / _units(cloud)))
+        if len(rows) > max(CROWD * len(used), PART):
+            rows = _thinned(cloud, rows, index.edge, max(1.5 * CROWD, KEPT * len(rows) / len(used)))
         *sums, masses = _gather(index, cloud, rows, to_air, least_edge)
-        means = np.full((len(used), 3), average, np.float32)  # what a piece with no points keeps
-        np.divide(sums, masses, out=means.T, where=masses > 0)
+        means = np.divide(sums, masses.clip(1e-300)).T.astype(np.float32, order="C")
         own = inside(index.vertices, box)
-        colours[used[own]] = np.rint(diffuse(means, masses.astype(np.float32), index.starts, index.rings)[own])
+        colours[used[own]] = np.rint(diffuse(means, masses.astype(np.float32), index, average)[own])
         del index, sums, masses, means
     return colours
 
@@ -70,6 +73,15 @@ def _part_of(vertices: np.ndarray, faces: np.ndarray, box: np.ndarray) -> tuple[
     near[around := faces[touching]] = True
     used = np.flatnonzero(near)
     return used, MeshIndex(vertices[used], np.searchsorted(used, around))
+
+
+def _thinned(cloud: Cloud, rows: np.ndarray, side: float, most: float) -> np.ndarray:
+    """Up to about `most` of those points in each cube of that side. Their places choose them, and not their order."""
+    reserve(32 * len(rows) + 8 * SLOTS, "colouring the mesh")
+    scale = _units(cloud) / side
+    slots = by_parts(lambda part: np.floor(cloud.points[part] * scale).astype(int) @ PRIMES % SLOTS, rows)
+    lots = by_parts(lambda part: cloud.points[part] @ (scale * np.sqrt(PRIMES)) % 1, rows)
+    return rows[lots * np.bincount(slots)[slots] < most]
 
 
 def _gather(index: MeshIndex, cloud: Cloud, rows: np.ndarray, to_air: Directions, least_edge: float) -> np.ndarray:
