@@ -16,6 +16,7 @@ from plyfile import PlyData
 from scipy.spatial import KDTree
 
 from sparse_convonet import cli, load_model
+from sparse_convonet.io import read_mesh
 
 ROOT = Path(__file__).parents[1]
 FAR = np.array([665171, 5648340, 233])
@@ -83,6 +84,21 @@ def test_registered_parts_make_one_mesh(run, room):
     assert size_of(trimesh.load_mesh("out/merged.obj")) == pytest.approx(room.size, abs=0.1)
 
 
+def test_a_textured_obj_comes_with_its_files_and_spares_the_inputs(run, room):
+    pytest.importorskip("xatlas")
+    points = room.points[:3000]
+    np.savez("a.npz", points=points, colors=np.where(points[:, :1] > 1.8, (255, 0, 0), (0, 0, 255)))
+    Path("b.mtl").hardlink_to("a.npz")
+    for scan, out, cause in [("a.npz", "b.obj", "is an input"), ("a.npz", "b.ply", "can hold a texture")]:
+        status, _, errors = run("reconstruct", scan, "-o", out, "--texture")
+        assert status and cause in errors
+    status, output, _ = run("reconstruct", "a.npz", "-o", "out/a.obj", "--texture", "--faces", "1000", "--json")
+    files = {Path(json.loads(output)[name]) for name in ("mesh", "material", "texture")}
+    assert status == 0 and files == set(Path("out").iterdir())
+    mesh = trimesh.load_mesh("out/a.obj")
+    assert np.mean((mesh.visual.to_color().vertex_colors[:, 0] > 127) == (mesh.vertices[:, 0] > 1.8)) > 0.95
+
+
 def test_every_output_of_a_georeferenced_y_up_scan_with_strays(run, room):
     def placed(points):
         return np.asarray(points)[..., [0, 2, 1]] * (1, 1, -1) + FAR
@@ -97,7 +113,10 @@ def test_every_output_of_a_georeferenced_y_up_scan_with_strays(run, room):
     mesh = trimesh.load_mesh("out/a.glb")
     assert 2800 < len(mesh.faces) <= 3000 and b"_CONFIDENCE" in Path("out/a.glb").read_bytes()
     assert np.median(KDTree(placed(room.surface)).query(mesh.triangles_center)[0]) < 0.025
-    assert np.mean((mesh.visual.vertex_colors[:, 0] == 255) == (mesh.vertices[:, 0] - FAR[0] > 1.8)) > 0.95
+    assert (
+        np.mean((read_mesh("out/a.glb").visual.vertex_colors[:, 0] == 255) == (mesh.vertices[:, 0] - FAR[0] > 1.8))
+        > 0.95
+    )
     assert np.mean(np.array(Image.open("out/a.png")) < 255) > 0.25
 
     for name, layers in (("occupancy", 2.4 / 0.05), ("slice", 1)):

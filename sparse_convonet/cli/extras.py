@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ..budget import reserve
 from ..errors import InputError
 from ..io import up_of, upright
+from ..io.write import texture_paths
 from .terminal import log
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Extras:
     occupancy: bool
     height: float | None  # of a slice
     spacing: float | None
+    texture: bool  # its files are written with the mesh
 
     def __post_init__(self) -> None:
         if self.spacing is not None and not 0 < self.spacing < math.inf:
@@ -48,7 +50,8 @@ class Extras:
             "slice": self.height is not None and ".slice.npz",
             "slice_picture": self.height is not None and ".slice.png",
         }
-        return {name: mesh.with_suffix(suffix) for name, suffix in wanted.items() if suffix}
+        own = {name: mesh.with_suffix(suffix) for name, suffix in wanted.items() if suffix}
+        return (texture_paths(mesh) if self.texture else {}) | own
 
     def write(self, mesh: Trimesh, field: Field, paths: dict[str, Path]) -> None:
         if not paths:

@@ -17,7 +17,7 @@ from ..budget import PROGRAM, within
 from ..errors import InputError
 from ..io import Cloud, Up, check_scan_path, read_cloud, read_sweeps, up_of, write_mesh
 from ..io.paths import check_outputs, expand_wildcards
-from ..io.write import ATTRIBUTE_SUFFIXES
+from ..io.write import ATTRIBUTE_SUFFIXES, TEXTURE_SUFFIXES
 from . import options
 from .destinations import destinations
 from .extras import Extras, to_scale
@@ -57,6 +57,7 @@ def reconstruct(
         Literal["ply", "obj", "glb", "stl", "off"] | None, _output("Of the meshes in a folder.", "--format")
     ] = None,
     faces: Annotated[int | None, _output("Simplify the mesh to this many faces.", min=4)] = None,
+    texture: Annotated[bool, _output("Bake the colours into a texture: GLB or OBJ, simplified.", "--texture")] = False,
     confidence: Annotated[bool, _output("Store how surely each vertex was seen.", "--confidence")] = False,
     preview: Annotated[bool, _output("Also write a picture, NAME.png.", "--preview")] = False,
     occupancy: Annotated[bool, _output("Also write a grid of probabilities.", "--occupancy")] = False,
@@ -72,12 +73,14 @@ def reconstruct(
         raise InputError("--preview takes no file name: the picture goes beside the mesh, as NAME.png")
     scans = expand_wildcards(scans)
     groups = [scans] if merge or poses else [[scan] for scan in scans]
-    paths = destinations([_name(group) for group in groups], out, extension)
-    extras = Extras(preview, occupancy, height, spacing)
+    paths = destinations([_name(group) for group in groups], out, extension, "glb" if texture else "ply")
+    extras = Extras(preview, occupancy, height, spacing, texture)
     outputs = [file for path in paths for file in (path, *extras.paths(path).values())]
     check_outputs(outputs, [*scans, checkpoint, poses])
     if confidence and paths[0].suffix.lower() not in ATTRIBUTE_SUFFIXES:
         raise InputError(f"{paths[0]}: only {' and '.join(ATTRIBUTE_SUFFIXES)} can hold a confidence")
+    if texture and paths[0].suffix.lower() not in TEXTURE_SUFFIXES:
+        raise InputError(f"{paths[0]}: only {' and '.join(TEXTURE_SUFFIXES)} can hold a texture")
     display = _viewer() if show else lambda mesh, title: None
 
     failures: list[str] = []
@@ -98,6 +101,7 @@ def reconstruct(
     with working("Loading the model"), quick_imports():
         from ..models import load_model
         from ..reconstruction import encode_scan, mesh_field
+        from ..reconstruction.colouring import check_texture
         from .jobs import in_order, share_out
 
         model = load_model(checkpoint, device, engine)
@@ -110,12 +114,23 @@ def reconstruct(
         read = partial(read_cloud, columns=columns, intrinsics=intrinsics, depth_scale=depth_scale)
         cloud = read_sweeps(group, poses, columns=columns) if poses else Cloud.merge([*map(read, group)])
         with _naming(group):
+            if texture:
+                check_texture(cloud)
             log.info(f"encoding {len(cloud):,} points")
             field = encode_scan(
                 cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight
             )
             log.info("meshing")
-            mesh = mesh_field(field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
+            mesh = mesh_field(
+                field,
+                cloud,
+                up=up,
+                watertight=watertight,
+                fill=fill,
+                faces=faces,
+                confidence=confidence,
+                texture=texture,
+            )
         if beside or show or path.suffix.lower() == ".glb":
             mesh.metadata["up"] = up_of(mesh, cloud.points)
         log.info("writing")

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..budget import reserve
 from .up import Up
 from .voxels import Voxels
+
+if TYPE_CHECKING:
+    from .recordings.frame import Frame
 
 GREY = 180
 
@@ -25,6 +29,7 @@ class Cloud:
     voxels: Voxels | None = None  # the grid that the points stand for, for the models that read one
     sensors: np.ndarray | None = None  # (3,) or (N, 3) float64: where each point was seen from, or NaN if unknown
     units: np.ndarray | None = None  # (3,) metres in a unit of x, y and z, where those differ, as with degrees
+    photos: tuple[Frame, ...] = field(default=(), repr=False)  # of a recording: read only for a texture
 
     def __len__(self) -> int:
         return len(self.points)
@@ -42,6 +47,7 @@ class Cloud:
             self.up,
             sensors=self.sensors if self.sensors is None or self.sensors.ndim == 1 else self.sensors[rows],
             units=self.units,
+            photos=self.photos,
         )
 
     @staticmethod
@@ -68,4 +74,5 @@ class Cloud:
             clouds[0].up if len({cloud.up for cloud in clouds}) == 1 else None,
             sensors=join([cloud.sensors for cloud in clouds], np.float64("nan")),
             units=next((cloud.units for cloud in clouds if cloud.units is not None), None),
+            photos=tuple(photo for cloud in clouds for photo in cloud.photos),
         )

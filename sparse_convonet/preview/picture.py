@@ -9,7 +9,7 @@ from trimesh import Trimesh
 
 from ..atomic import atomic_path
 from ..budget import reserve
-from ..io.write import vertex_colours
+from ..io.appearance import texture_of, vertex_colours
 from .camera import Camera, project
 from .raster import rasterise
 
@@ -28,7 +28,7 @@ def render(
     reserve(PIXEL_BYTES * width * height + FACE_BYTES * len(mesh.faces), "the picture")
     image = np.full((height, width, 3), 255, np.uint8)
     if len(mesh.faces):
-        _draw(image, mesh, camera or Camera.framing(mesh), vertex_colours(mesh) if colours else None)
+        _draw(image, mesh, camera or Camera.framing(mesh), colours)
     return np.array(Image.fromarray(image).reduce(OVERSAMPLING))
 
 
@@ -37,7 +37,7 @@ def write_picture(image: np.ndarray, path: str | Path) -> None:
         Image.fromarray(image).save(temporary)
 
 
-def _draw(image: np.ndarray, mesh: Trimesh, camera: Camera, colours: np.ndarray | None) -> None:
+def _draw(image: np.ndarray, mesh: Trimesh, camera: Camera, coloured: bool) -> None:
     size, faces = np.array(image.shape[1::-1]), np.asarray(mesh.faces)
     local = (np.asarray(mesh.vertices) - camera.origin) @ camera.axes.T
     seen = project(local)
@@ -52,9 +52,17 @@ def _draw(image: np.ndarray, mesh: Trimesh, camera: Camera, colours: np.ndarray 
     covered = shown >= 0
     shown, weights = shown[covered], weights[covered]
     corner_rows = faces.astype(np.int32)[shown]  # (P, 3)
-    paint = CLAY if colours is None else np.einsum("pc,pcd->pd", weights, colours[:, :3][corner_rows])
+    paint = _paint(mesh, corner_rows, weights) if coloured else CLAY
     nearness = np.einsum("pc,pc->p", weights, (seen[:, 2] / pixel).astype(np.float32)[corner_rows])
     image[covered] = (paint * _light(seen[faces])[shown] * _openness(nearness, covered)[:, None]).clip(0, 255)
+
+
+def _paint(mesh: Trimesh, corner_rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(P, 3) colours between (P, 3) corners."""
+    if texture := texture_of(mesh):
+        return texture.at(np.einsum("pc,pcd->pd", weights, texture.uv.astype(np.float32)[corner_rows]))
+    colours = vertex_colours(mesh)
+    return CLAY if colours is None else np.einsum("pc,pcd->pd", weights, colours[:, :3][corner_rows])
 
 
 def _light(triangles: np.ndarray) -> np.ndarray:

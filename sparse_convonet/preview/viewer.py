@@ -10,7 +10,7 @@ from trimesh import Trimesh
 
 from ..errors import InputError
 from ..io import up_of, upright
-from ..io.write import vertex_colours
+from ..io.appearance import vertex_colours
 
 
 def check_viewer() -> None:

@@ -1,19 +1,16 @@
 """The main job."""
 
 from trimesh import Trimesh
-from trimesh.visual import ColorVisuals
 
 from ..budget import within
 from ..errors import InputError
 from ..io import ScanLike, Up, to_cloud
-from ..meshing import Finish, whole_surface
+from ..meshing import Finish, Surface, whole_surface
 from ..models import Field, Model
-from .colouring import nearest_values
+from .colouring import check_texture, coloured, faces_for_texture, textured
 from .encoding import encode_scan
 from .simplification import simplify
 from .splitting import SplitField
-
-COLOUR_REACH = 64  # voxels
 
 
 def reconstruct(
@@ -27,6 +24,7 @@ def reconstruct(
     fill: bool = False,
     faces: int | None = None,
     confidence: bool = False,
+    texture: bool = False,
 ) -> Trimesh:
     """The mesh of a scan, in its own coordinates, with triangles facing the air.
 
@@ -40,11 +38,16 @@ def reconstruct(
         fill: bridge wider gaps and close larger flat holes, windows too.
         faces: the most faces that the mesh may have.
         confidence: give each vertex the probability that it was seen, as `vertex_attributes["confidence"]`.
+        texture: bake the colours, or a recording's photos, into a texture. Without `faces`, a limit is chosen.
     """
     with within(max_memory):
         cloud = to_cloud(scan)
+        if texture:
+            check_texture(cloud)
         field = encode_scan(cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight)
-        return mesh_field(field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
+        return mesh_field(
+            field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence, texture=texture
+        )
 
 
 def mesh_field(
@@ -56,26 +59,30 @@ def mesh_field(
     fill: bool = False,
     faces: int | None = None,
     confidence: bool = False,
+    texture: bool = False,
 ) -> Trimesh:
     """The second half of `reconstruct`, for those who want the field too."""
     if confidence and field.bounds is not None:
         raise InputError("the paper's models do not say what was seen, so they give no confidence")
+    cloud = to_cloud(scan)
+    if texture:
+        check_texture(cloud)
     if isinstance(field, SplitField):
         surface = field.surface(Finish(watertight, fill))
     else:
         surface = Finish(watertight, fill)(field) if field.bounds is None else whole_surface(field)
     if not len(surface.faces):
         raise InputError(f"found no surface at a voxel size of {field.grid.voxel_size:.3g}")
-    if faces is not None:
-        surface = simplify(surface, faces)
 
-    cloud = to_cloud(scan)
-    mesh = Trimesh(field.grid.to_world(surface.vertices).cpu().numpy(), surface.faces.cpu().numpy(), process=False)
+    mesh = full = _in_world(surface, field)
+    if faces is not None or texture:
+        surface = simplify(surface, faces_for_texture(len(full.faces)) if faces is None else faces)
+        mesh = _in_world(surface, field)
     mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": up or cloud.up}
-    if cloud.colours is not None:
-        reach = COLOUR_REACH * field.typical_size
-        colours = nearest_values(cloud.points, cloud.colours, mesh.vertices, reach, cloud.units)
-        mesh.visual = ColorVisuals(mesh, vertex_colors=colours)
     if confidence:
         mesh.vertex_attributes["confidence"] = surface.seen.sigmoid().cpu().numpy()
-    return mesh
+    return mesh if cloud.colours is None else (textured if texture else coloured)(mesh, full, cloud)
+
+
+def _in_world(surface: Surface, field: Field) -> Trimesh:
+    return Trimesh(field.grid.to_world(surface.vertices).cpu().numpy(), surface.faces.cpu().numpy(), process=False)
