@@ -1,6 +1,8 @@
 """The shipped sparse U-Net on a CPU, growth and map building included: the built-in engine beside MinkowskiEngine.
 
 sparse-convonet install-minkowski && python benchmarks/engines.py [--blas LIBRARY...]
+
+The built-in forward pass is in 16-bit integers, as in inference. All else is in float32.
 """
 
 import argparse
@@ -16,7 +18,7 @@ import torch
 from workload import afresh, difference, scan_of, seconds, unet_input
 
 import sparse_convonet as scn
-from sparse_convonet.sparse import SparseTensor, Voxels, load_engine
+from sparse_convonet.sparse import SparseTensor, Voxels, load_engine, low_precision
 
 PASSES = {"forward": False, "forward and backward": True}
 
@@ -40,7 +42,7 @@ class Setting(NamedTuple):
 
 
 def unet(model, x, backward):
-    with torch.set_grad_enabled(backward):
+    with torch.set_grad_enabled(backward), low_precision(not backward):
         levels = [level.features for level in model.volume(afresh(x, model.engine)).volumes]
     if backward:
         model.zero_grad()
@@ -51,7 +53,7 @@ def unet(model, x, backward):
 def time_unet(engine, threads, keys, features, passes, repeat):
     """Seconds for each pass, after a warm-up that also shows the engine to be right."""
     torch.set_num_threads(threads)
-    model, reference = (scn.load_model(device="cpu", engine=name) for name in (engine, "reference"))
+    model, reference = (scn.load_model(device="cpu", engine=name).requires_grad_() for name in (engine, "reference"))
     x, few = (SparseTensor(Voxels(keys[:n], (1, 1, 1), model.engine), features[:n]) for n in (None, 100))
     assert difference(unet(model, few, True)[-1], unet(reference, few, False)[-1]) < 1e-4
     return {name: seconds(partial(unet, model, x, PASSES[name]), repeat) for name in passes}

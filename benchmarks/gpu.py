@@ -84,7 +84,10 @@ def unet(name):
     model = scn.load_model(device=DEVICE, engine=name)
     x = unet_input(model, scan_of(POINTS))
     for dtype in (torch.float32,) if TINY or name == "minkowski" else (torch.float32, torch.float16):
-        network, given = copy.deepcopy(model.volume.unet).to(dtype), x.with_features(x.features.to(dtype))
+        network, given = (
+            copy.deepcopy(model.volume.unet).requires_grad_().to(dtype),
+            x.with_features(x.features.to(dtype)),
+        )
         runs = {name: partial(lambda n, g: n(afresh(g, model.engine))[0].features, network, given)}
         if find_spec(PEER):
             peer = SpconvUNet(import_module(f"{PEER}.pytorch"), network)
@@ -123,7 +126,9 @@ def training_steps(name):
 def room(name):
     """Bare points to a mesh, whole and by stage."""
     model, points = scn.load_model(device=DEVICE, engine=name), scan_of(POINTS).points
-    mesh, expected = scn.reconstruct(points, model), scn.reconstruct(points, scn.load_model(device="cpu"))
+    on_cpu = scn.load_model(device="cpu")
+    on_cpu.exact = True
+    mesh, expected = scn.reconstruct(points, model), scn.reconstruct(points, on_cpu)
     scan = prepare(points)
     stages = {
         "points to mesh": partial(scn.reconstruct, points, model),

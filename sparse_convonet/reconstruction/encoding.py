@@ -5,12 +5,14 @@ import torch
 from ..errors import InputError
 from ..io import ScanLike, Up, to_cloud
 from ..models import Field, Model, SparseConvONet, load_model, prepare
+from ..models.gradients import without_gradients
 from ..sparse import device_budget
 from ..survey import Workload, costs
 from .framing import encode_in_frame
 from .splitting import SplitField
 
 
+@without_gradients
 def encode_scan(
     scan: ScanLike,
     model: Model | None = None,

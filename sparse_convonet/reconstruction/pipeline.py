@@ -1,16 +1,16 @@
 """The main job."""
 
+import torch
 from trimesh import Trimesh
 
 from ..budget import within
 from ..errors import InputError
 from ..io import ScanLike, Up, to_cloud
-from ..meshing import Finish, Surface, whole_surface
+from ..meshing import Finish, Surface
 from ..models import Field, Model
 from .colouring import check_texture, coloured, faces_for_texture, textured
 from .encoding import encode_scan
 from .simplification import simplify
-from .splitting import SplitField
 
 
 def reconstruct(
@@ -40,7 +40,7 @@ def reconstruct(
         confidence: give each vertex the probability that it was seen, as `vertex_attributes["confidence"]`.
         texture: bake the colours, or a recording's photos, into a texture. Without `faces`, a limit is chosen.
     """
-    with within(max_memory):
+    with within(max_memory), torch.no_grad():
         cloud = to_cloud(scan)
         if texture:
             check_texture(cloud)
@@ -67,10 +67,7 @@ def mesh_field(
     cloud = to_cloud(scan)
     if texture:
         check_texture(cloud)
-    if isinstance(field, SplitField):
-        surface = field.surface(Finish(watertight, fill))
-    else:
-        surface = Finish(watertight, fill)(field) if field.bounds is None else whole_surface(field)
+    surface = field.surface(Finish(watertight, fill)) if watertight or fill else field.sheet
     if not len(surface.faces):
         raise InputError(f"found no surface at a voxel size of {field.grid.voxel_size:.3g}")
 
