@@ -85,7 +85,6 @@ def test_registered_parts_make_one_mesh(run, room):
 
 
 def test_a_textured_obj_comes_with_its_files_and_spares_the_inputs(run, room):
-    pytest.importorskip("xatlas")
     points = room.points[:3000]
     np.savez("a.npz", points=points, colors=np.where(points[:, :1] > 1.8, (255, 0, 0), (0, 0, 255)))
     Path("b.mtl").hardlink_to("a.npz")

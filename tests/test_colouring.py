@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from sparse_convonet import Cloud, InputError, preview, reconstruct
-from sparse_convonet.reconstruction.colouring import atlas, coloured, textured, vertices
+from sparse_convonet.reconstruction.colouring import coloured, textured, vertices
 
 RED, BLUE = np.uint8([220, 30, 30]), np.uint8([30, 30, 220])
 
@@ -142,7 +142,6 @@ def test_boxes_units_and_order_change_nothing(monkeypatch):
 @settings(max_examples=4)
 @given(seed=st.integers(0, 999))
 def test_a_texture_shows_the_scan_on_any_mesh(seed):
-    pytest.importorskip("xatlas")
     rng = np.random.default_rng(seed)
     full, simple = (trimesh.creation.icosphere(level, 0.3) for level in (3, 2))
     stretch, shift = rng.uniform(0.5, 1.5, 3), rng.normal(0, 1e5, 3)
@@ -151,9 +150,7 @@ def test_a_texture_shows_the_scan_on_any_mesh(seed):
     simple.vertices[simple.faces[0, 0]] = simple.vertices[simple.faces[0, 1]]  # two faces lose their area
     simple.vertex_attributes["confidence"] = simple.vertices[:, 0].copy()
     points = full.sample(5000, seed=seed)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(atlas, "BOX", 100)
-        mesh = textured(simple, full, Cloud(points, colours=waves(points - shift).astype(np.uint8)))
+    mesh = textured(simple, full, Cloud(points, colours=waves(points - shift).astype(np.uint8)))
     places, colours = texture_samples(mesh)
     assert abs(colours - waves(places - shift)).mean() < 4 and abs(colours - waves(places - shift)).max() < 30
     np.testing.assert_array_equal(mesh.triangles, simple.triangles)
@@ -161,7 +158,6 @@ def test_a_texture_shows_the_scan_on_any_mesh(seed):
 
 
 def test_a_texture_has_the_detail_of_the_points_however_large_the_cells():
-    pytest.importorskip("xatlas")
     cloud, fine = scan(10_000, lambda points: waves(2 * points)), sheet(60)
     mesh, fine = textured(sheet(1), sheet(3), cloud), coloured(fine, fine, cloud)
     camera = preview.Camera(np.full(3, 0.5), np.eye(3), np.array([[-0.5, -0.7], [0.5, 0]]))

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import filming
 import numpy as np
-import pytest
 import trimesh
 from filming import CHEST, ROOM
 from PIL import Image
@@ -20,7 +19,6 @@ def stripes(points):
 
 
 def test_photos_give_detail_where_they_see_at_one_exposure(tmp_path, monkeypatch, caplog):
-    pytest.importorskip("xatlas")
     monkeypatch.setattr(filming, "paint", stripes)
     monkeypatch.setattr(texture, "ROOM_TEXELS", 3e5)
     filming.scanner_app(tmp_path, poses := filming.walk(7))

@@ -1,126 +1,48 @@
-"""A mesh laid flat by xatlas, and the place on it of each texel."""
+"""A mesh laid flat in one picture, with no two places on the same texel."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from ...budget import reserve
-from ...compiling import kernel
-from .boxes import boxes, inside
+from .charts import Charts
+from .packing import pack
+from .texels import BORDER, overlapping
 
-BOX = 2500  # faces that are cut into charts together: the time for that grows with their square
-BORDER = 1.5  # texels around a face, which a viewer's filter blends into it
-LONGEST_CHART = 4096  # texels: a longer one is shrunk, so that a tunnel's picture still fits a GPU
-FACE_BYTES, PIXEL_BYTES = 1000, 32
+COSINES = 0.3, 0.6, 0.9, np.inf  # of each round's charts. The last are single faces, which cannot fail
+SHRUNK = 0.3  # the least share of its texels that a face may keep
+LONGEST = 2048  # texels: the chart of a longer face is shrunk, so that a tunnel's picture still fits a GPU
+JITTER = 0.01  # texels: it gives every face an area
+FACE_BYTES = 2000
 
 
 @dataclass(frozen=True)
 class Atlas:
-    originals: np.ndarray  # (V',) the vertices: those on a seam come once for each chart
-    faces: np.ndarray  # (F, 3) rows of those, in the mesh's order
-    uv: np.ndarray  # (V', 2) from 0 to 1, across and down
+    labels: np.ndarray  # (F,) each face's chart
+    corners: np.ndarray  # (F, 3, 2) in texels, across and up
     size: tuple[int, int]  # width and height
 
     @classmethod
     def unwrap(cls, vertices: np.ndarray, faces: np.ndarray, texel: float) -> Self:
-        import xatlas
-
+        """Faces that shrink, turn over or cover others are cut out, and go into flatter charts in the next round."""
         reserve(FACE_BYTES * len(faces), "unwrapping the mesh")
-        atlas, centres, parts = xatlas.Atlas(), vertices[faces].mean(axis=1), []
-        for box in boxes(centres, BOX):
-            rows = np.flatnonzero(inside(centres, box))
-            used, corners = np.unique(faces[rows], return_inverse=True)
-            local = (vertices[used] - vertices[used[0]]) / texel  # it has single precision, and fixed tolerances
-            atlas.add_mesh(local.astype(np.float32), corners.reshape(-1, 3).astype(np.uint32))
-            parts.append((rows, used))
-        packing = xatlas.PackOptions()
-        packing.texels_per_unit, packing.padding, packing.max_chart_size = 1, 1, LONGEST_CHART
-        atlas.generate(pack_options=packing)
+        points = (vertices - vertices[0]) / texel + np.random.default_rng(0).normal(0, JITTER, vertices.shape)
+        labels, corners, left = np.zeros(len(faces), int), np.empty((len(faces), 3, 2)), np.arange(len(faces))
+        for cosine in COSINES:
+            charts = Charts.cut(points, faces[left], cosine)
+            labels[left], corners[left] = labels.max() + 1 + charts.labels, charts.corners
+            failed = charts.shrinkage(points[faces[left]]) < SHRUNK
+            if not failed.all():
+                failed[~failed] = overlapping(*pack(charts[~failed], 0))
+            if not len(left := left[failed]):
+                break
+        spans = np.full(labels.max() + 1, float(LONGEST))
+        np.maximum.at(spans, labels, np.ptp(corners, axis=1).max(axis=1))
+        return cls(labels, *pack(Charts(labels, corners * LONGEST / spans[labels, None, None]), BORDER))
 
-        originals, uv, renumbered, count = [], [], np.empty_like(faces), 0
-        for number, (rows, used) in enumerate(parts):
-            copies, corners, coordinates = atlas[number]
-            renumbered[rows], count = corners + count, count + len(copies)
-            originals.append(used[copies])
-            uv.append(coordinates)
-        return cls(np.concatenate(originals), renumbered, np.concatenate(uv), (atlas.width, atlas.height))
-
-    def texels(self, vertices: np.ndarray) -> "Texels":
-        reserve(PIXEL_BYTES * self.size[0] * self.size[1], "baking the texture")
-        corners = (self.uv * self.size - 0.5)[self.faces]
-        lows, highs = np.ceil(corners.min(axis=1) - BORDER), np.floor(corners.max(axis=1) + BORDER) + 1
-        windows = np.stack([lows, highs], axis=2).clip(0, np.reshape(self.size, (2, 1))).astype(int)
-        owners = np.full(self.size[::-1], -1, np.int32)
-        _claim(corners, windows, owners, np.full(owners.shape, BORDER, np.float32))
-        count = np.count_nonzero(owners >= 0)
-        texels = Texels(np.zeros(len(corners) + 1, int), np.empty(count, np.int32), np.empty((count, 3)))
-        _locate(corners, windows, owners, vertices[self.originals[self.faces]], *texels)
-        return texels
-
-
-class Texels(NamedTuple):
-    """Those on a face or at its border, face by face."""
-
-    starts: np.ndarray  # (F + 1,) each face's rows
-    pixels: np.ndarray  # (T,) in the flattened picture
-    places: np.ndarray  # (T, 3)
-
-
-@kernel()
-def _claim(corners: np.ndarray, windows: np.ndarray, owners: np.ndarray, gaps: np.ndarray) -> None:
-    """Give (H, W) pixels to the nearest of (F, 3, 2) faces. Each looks at the (2, 2) columns and rows of its window."""
-    for face in range(len(corners)):
-        for y in range(windows[face, 1, 0], windows[face, 1, 1]):
-            for x in range(windows[face, 0, 0], windows[face, 0, 1]):
-                gap = _closest(corners[face], x, y)[0] if gaps[y, x] > 0 else np.inf
-                if gap < gaps[y, x]:
-                    owners[y, x], gaps[y, x] = face, gap
-
-
-@kernel()
-def _locate(
-    corners: np.ndarray,
-    windows: np.ndarray,
-    owners: np.ndarray,
-    triangles: np.ndarray,  # (F, 3, 3)
-    starts: np.ndarray,
-    pixels: np.ndarray,
-    places: np.ndarray,
-) -> None:
-    """Fill in the three arrays of `Texels`."""
-    row = 0
-    for face in range(len(corners)):
-        for y in range(windows[face, 1, 0], windows[face, 1, 1]):
-            for x in range(windows[face, 0, 0], windows[face, 0, 1]):
-                if owners[y, x] == face:
-                    _, v, w = _closest(corners[face], x, y)
-                    for axis in range(3):
-                        a, b, c = triangles[face, 0, axis], triangles[face, 1, axis], triangles[face, 2, axis]
-                        places[row, axis] = a + v * (b - a) + w * (c - a)
-                    pixels[row], row = y * owners.shape[1] + x, row + 1
-        starts[face + 1] = row
-
-
-@kernel()
-def _closest(triangle: np.ndarray, x: int, y: int) -> tuple[float, float, float]:
-    """The distance to a (3, 2) triangle, and the weights of its second and third corner at its closest point."""
-    x0, y0 = x - triangle[0, 0], y - triangle[0, 1]
-    x1, y1 = triangle[1, 0] - triangle[0, 0], triangle[1, 1] - triangle[0, 1]
-    x2, y2 = triangle[2, 0] - triangle[0, 0], triangle[2, 1] - triangle[0, 1]
-    area = x1 * y2 - y1 * x2
-    v, w = (x0 * y2 - y0 * x2) / area, (x1 * y0 - y1 * x0) / area
-    if v >= 0 and w >= 0 and v + w <= 1:
-        return 0.0, v, w
-    first, s = _along(x0, y0, x1, y1)
-    second, t = _along(x0, y0, x2, y2)
-    third, r = _along(x0 - x1, y0 - y1, x2 - x1, y2 - y1)
-    gap = np.sqrt(min(first, second, third))
-    return (gap, s, 0.0) if first <= min(second, third) else (gap, 0.0, t) if second <= third else (gap, 1 - r, r)
-
-
-@kernel()
-def _along(x: float, y: float, dx: float, dy: float) -> tuple[float, float]:
-    """The squared distance from a point to an edge that starts at the origin, and the share of it at which that is."""
-    share = min(max((x * dx + y * dy) / (dx * dx + dy * dy + 1e-30), 0.0), 1.0)
-    return (x - share * dx) ** 2 + (y - share * dy) ** 2, share
+    def split(self, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The (V',) vertices, once for each of their charts, their (V', 2) coordinates from 0 to 1, and new faces."""
+        keys = self.labels[:, None] * (faces.max() + 1) + faces
+        _, firsts, renumbered = np.unique(keys, return_index=True, return_inverse=True)
+        return faces.ravel()[firsts], (self.corners.reshape(-1, 2)[firsts] + 0.5) / self.size, renumbered

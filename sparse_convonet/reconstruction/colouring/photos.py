@@ -11,7 +11,7 @@ from ...compiling import kernel
 from ...io.normals import unit
 from ...io.recordings.frame import Frame, View
 from ...io.recordings.vectors import transform
-from .atlas import Texels
+from .texels import Texels
 
 MOST_PHOTOS = 200
 TOLERANCE = 0.03  # times one metre more than its depth: how far a texel may lie from what the frame measured

@@ -1,7 +1,6 @@
 """Baking a scan's colours into one picture, so that a mesh of few faces keeps their detail."""
 
 import logging
-from importlib.util import find_spec
 
 import numpy as np
 from PIL import Image
@@ -15,9 +14,10 @@ from ...errors import InputError
 from ...io import Cloud
 from ...io.normals import area_vectors
 from ...survey import by_parts
-from .atlas import Atlas, Texels
+from .atlas import Atlas
 from .photos import project
 from .search import MeshIndex
+from .texels import Texels
 from .vertices import PART, PART_BYTES, in_metres, measured_colours
 
 LEAST_FACES, THINNING = 20_000, 40  # with no limit given: a textured mesh keeps so many faces, or one in so many
@@ -32,8 +32,6 @@ def check_texture(cloud: Cloud) -> None:
     """Raise InputError before the work that it would waste."""
     if cloud.colours is None:
         raise InputError("it has no colours to make a texture of")
-    if not find_spec("xatlas"):
-        raise InputError("a texture needs xatlas, which has no wheel here: pip install xatlas, with a C++ compiler")
 
 
 def faces_for_texture(full: int) -> int:
@@ -51,17 +49,17 @@ def textured(mesh: Trimesh, full: Trimesh, cloud: Cloud) -> Trimesh:
     log.info("unwrapping")
     atlas = Atlas.unwrap(vertices, faces, texel)
     log.info("baking the texture")
-    texels = atlas.texels(vertices)
+    texels = Texels.of(atlas.corners, atlas.size, vertices[faces])
     colours = _from_points(texels, normals, full, cloud, edge=3 * max(texel, np.sqrt(area / len(cloud))))
     if cloud.photos:
         colours = project(cloud.photos, vertices[faces], texels, colours, texel)
 
-    uv = atlas.uv * [1, -1] + [0, 1]  # trimesh's v runs upwards
+    originals, uv, faces = atlas.split(faces)
     return Trimesh(
-        mesh.vertices[atlas.originals],
-        atlas.faces,
+        mesh.vertices[originals],
+        faces,
         visual=TextureVisuals(uv, image=_picture(atlas.size, texels.pixels, colours)),
-        vertex_attributes={name: values[atlas.originals] for name, values in mesh.vertex_attributes.items()},
+        vertex_attributes={name: values[originals] for name, values in mesh.vertex_attributes.items()},
         metadata=mesh.metadata,
         process=False,
     )
@@ -93,4 +91,4 @@ def _picture(size: tuple[int, int], pixels: np.ndarray, colours: np.ndarray) -> 
     reserve(36 * size[0] * size[1], "baking the texture")
     image, empty = np.zeros((*size[::-1], 3), np.uint8), np.ones(size[::-1], bool)
     image.reshape(-1, 3)[pixels], empty.ravel()[pixels] = colours, False
-    return Image.fromarray(image[*distance_transform_cdt(empty, return_distances=False, return_indices=True)])
+    return Image.fromarray(image[*distance_transform_cdt(empty, return_distances=False, return_indices=True)][::-1])
