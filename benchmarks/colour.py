@@ -2,7 +2,8 @@
 
 python benchmarks/colour.py SCAN [--faces 20000] [--no-photos]
 
-A scan without colours is painted in squares, with noise. Times are CPU seconds of a second, warm run.
+SCAN is a file, a recording, or a number of simulated rooms. One without colours is painted in squares, with noise.
+Times are CPU seconds, once the kernels are loaded.
 """
 
 import argparse
@@ -13,10 +14,11 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
+from speed import building
 
 import sparse_convonet as scn
 from sparse_convonet import preview
-from sparse_convonet.reconstruction import colouring, encode_scan, mesh_field
+from sparse_convonet.reconstruction import colouring
 
 
 def painted(cloud):
@@ -26,7 +28,6 @@ def painted(cloud):
 
 
 def timed(name, step):
-    step()
     start, result = time.process_time(), step()
     print(f"{name}: {time.process_time() - start:.1f} s")
     return result
@@ -38,7 +39,8 @@ def main():
     parser.add_argument("--faces", type=int)
     parser.add_argument("--no-photos", action="store_true")
     args = parser.parse_args()
-    cloud = scn.read_cloud(args.scan)
+    scn.reconstruct(painted(scn.Cloud(building(0.05)[0])), texture=True)
+    cloud = scn.Cloud(building(int(args.scan))[0]) if args.scan.isdigit() else scn.read_cloud(args.scan)
     cloud = painted(cloud) if cloud.colours is None else replace(cloud, photos=() if args.no_photos else cloud.photos)
     bare = replace(cloud, colours=None)
     full = timed("reconstruction", lambda: scn.reconstruct(bare))
@@ -46,14 +48,18 @@ def main():
     steps = abs(np.diff(full.visual.vertex_colors[full.edges, :3].astype(int), axis=1))
     print(f"mean step along an edge: {steps.mean():.2f} levels")
 
-    simple = mesh_field(encode_scan(bare), bare, faces=args.faces or colouring.faces_for_texture(len(full.faces)))
+    faces = args.faces or colouring.faces_for_texture(len(full.faces))
+    simple = timed("reconstruction and simplifying", lambda: scn.reconstruct(bare, faces=faces))
     mesh = timed("texture", lambda: colouring.textured(simple, full, cloud))
     with tempfile.TemporaryDirectory() as folder:
         scn.write_mesh(mesh, path := Path(folder) / "mesh.glb")
         size, mesh.visual.material = path.stat().st_size, trimesh.load_mesh(path).visual.material  # as JPEG left it
     camera = preview.Camera.framing(full)
-    error = np.mean((preview.render(full, camera).astype(float) - preview.render(mesh, camera)) ** 2)
-    print(f"{len(mesh.faces):,} faces, {size / 1e6:.1f} MB, PSNR {10 * np.log10(255**2 / error):.1f} dB")
+    pictures = np.array([preview.render(shown, camera) for shown in (full, mesh)], float)
+    errors = np.diff(pictures, axis=0)[0] ** 2
+    whole, covered = (10 * np.log10(255**2 / part.mean()) for part in (errors, errors[(pictures < 255).any((0, 3))]))
+    print(f"{len(mesh.faces):,} of {len(full.faces):,} faces, {size / 1e6:.1f} MB")
+    print(f"PSNR: {whole:.1f} dB, and {covered:.1f} dB without the background")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from filming import CHEST, ROOM
 from PIL import Image
 
 from sparse_convonet import read_cloud
+from sparse_convonet.io.appearance import texture_of
 from sparse_convonet.reconstruction.colouring import texture, textured
 
 
@@ -39,10 +40,10 @@ def test_photos_give_detail_where_they_see_at_one_exposure(tmp_path, monkeypatch
         gaps = [np.linalg.norm(w.clip(0) @ t - places, axis=1) for w, t in zip(weights, triangles, strict=True)]
         faces = np.argmin(gaps, axis=0)
         uv = np.einsum("sc,scd->sd", np.array(weights)[faces, range(len(places))], mesh.visual.uv[mesh.faces[faces]])
-        return mesh.visual.material.to_color(uv)[:, :3].astype(int)
+        return texture_of(mesh).at(uv).astype(int)  # filtered, as in a viewer: trimesh reads up to a texel aside
 
     y, z = np.random.default_rng(0).random((2, 300))
     seen, hidden = np.c_[0 * y, 0.9 + 0.6 * y, 0.1 + 0.6 * z], np.c_[0.05 + 0.2 * z, 0.32 + 0.1 * y, 0 * y]
-    assert abs(shown(seen) - stripes(seen)).mean() < 10  # the points alone: 25
+    assert abs(shown(seen) - stripes(seen)).mean() < 9  # the points alone: 25
     assert abs(shown(hidden) - 130).max() < 15
     assert "leaves out 1 of 4 photos" in caplog.text

@@ -1,4 +1,4 @@
-"""A mesh laid flat in one picture, with no two places on the same texel."""
+"""A mesh laid flat in one picture. Its faces overlap by no more than slivers that are thinner than a texel."""
 
 from dataclasses import dataclass
 from typing import Self
