@@ -2,8 +2,8 @@
 
 import json
 import os
-import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +14,7 @@ from sparse_convonet.errors import InputError
 from sparse_convonet.io import read_mesh, write_mesh
 from sparse_convonet.io.appearance import Texture
 
+ROOT = Path(__file__).parents[2]
 FAR = np.array([665171.0, 5648340.0, 233.0])
 QUARTERS = np.uint8([[[250, 0, 0], [0, 250, 0]], [[0, 0, 250], [128, 128, 128]]])
 VALIDATE = """
@@ -48,9 +49,9 @@ def stored(path, name, kind):
 
 
 def test_every_kind_of_glb_passes_the_khronos_validator(tmp_path):
-    if not shutil.which("node") or subprocess.run(["node", "-e", "require.resolve('gltf-validator')"]).returncode:
+    if not (ROOT / "node_modules/gltf-validator").is_dir():
         stop = pytest.fail if os.environ.get("REQUIRE_VALIDATOR") else pytest.skip
-        stop("needs Node.js, with npm's gltf-validator on NODE_PATH")
+        stop("needs Node.js 26, and `npm install` in the repository")
     confident, flawed, large = ball(), ball(), ball(coloured=False)
     confident.vertex_attributes["confidence"] = np.linspace(0, 1, len(confident.vertices))
     flawed.vertices[np.unique(flawed.faces[(flawed.faces == 0).any(axis=1)])] = 1  # no normal at vertex 0
@@ -60,7 +61,7 @@ def test_every_kind_of_glb_passes_the_khronos_validator(tmp_path):
     paths = [tmp_path / f"{number}.glb" for number in range(len(meshes))]
     for mesh, path in zip(meshes, paths, strict=True):
         write_mesh(mesh, path, up="z")
-    reports = subprocess.run(["node", "-e", VALIDATE, *paths], capture_output=True, check=True).stdout
+    reports = subprocess.run(["node", "-e", VALIDATE, *paths], cwd=ROOT, capture_output=True, check=True).stdout
     assert json.loads(reports) == [[]] * len(paths)
 
 
