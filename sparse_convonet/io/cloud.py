@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..budget import reserve
-from .up import Up
+from ..geometry import UpLike, up_vector
 from .voxels import Voxels
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Cloud:
     points: np.ndarray  # (N, 3) float64, finite
     normals: np.ndarray | None = None  # (N, 3) float32, into the air; unchecked, so a row may be zero, NaN or wrong
     colours: np.ndarray | None = None  # (N, 3) uint8
-    up: Up | None = None  # where the source states it
+    up: UpLike | None = None  # where the source knows gravity
     voxels: Voxels | None = None  # the grid that the points stand for, for the models that read one
     sensors: np.ndarray | None = None  # (3,) or (N, 3) float64: where each point was seen from, or NaN if unknown
     units: np.ndarray | None = None  # (3,) metres in a unit of x, y and z, where those differ, as with degrees
@@ -42,6 +42,13 @@ class Cloud:
             for part in (self.points, self.normals, self.colours, self.sensors, self.rays)
             if part is not None
         )
+
+    @property
+    def extra_bytes(self) -> float:
+        """Held besides the points. Normals and sensors count twice: as they came, and as the network reads them."""
+        sensors = 0 if self.sensors is None else self.sensors.nbytes + 12 * len(self)
+        each = 24 * (self.normals is not None) + 12 * (self.colours is not None) + 24 * (self.units is not None)
+        return sensors + each * len(self)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Cloud:
         """The points that a mask, an array of indices or a slice selects."""
@@ -72,11 +79,12 @@ class Cloud:
 
         reserve(24 * sum(map(len, clouds)), "joining its parts")
         points = np.concatenate([cloud.points for cloud in clouds])
+        ups = {None if cloud.up is None else tuple(up_vector(cloud.up)) for cloud in clouds}
         return Cloud(
             points,
             join([cloud.normals for cloud in clouds], np.float32(0)),
             join([cloud.colours for cloud in clouds], np.uint8(GREY)),
-            clouds[0].up if len({cloud.up for cloud in clouds}) == 1 else None,
+            clouds[0].up if len(ups) == 1 else None,
             sensors=join([cloud.sensors for cloud in clouds], np.float64("nan")),
             units=next((cloud.units for cloud in clouds if cloud.units is not None), None),
             rays=np.concatenate(rays) if (rays := [c.rays for c in clouds if c.rays is not None]) else None,

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..geometry import unit
+
 PART = 1 << 12
 
 
@@ -18,10 +20,4 @@ def vertex_normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
         part = faces[start : start + PART]
         for total, values in zip(sums, area_vectors(points, part).T, strict=True):
             np.add.at(total, part.ravel(), values.repeat(3))
-    return unit(sums.T)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """(N, 3) float32 of length one, or zero."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-    return np.divide(vectors, lengths, out=np.zeros(vectors.shape, np.float32), where=lengths > 0)
+    return unit(sums.T).astype(np.float32)

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from ..atomic import atomic_path
 from ..errors import InputError
+from ..geometry import UpLike, upright
 from .appearance import texture_of
 from .paths import check_writable
-from .up import Up, up_of, upright
+from .up import up_of
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -36,7 +37,7 @@ def texture_paths(path: Path) -> dict[str, Path]:
     return {"material": path.with_name(f"{stem}.mtl"), "texture": path.with_name(f"{stem}.texture.jpg")}
 
 
-def write_mesh(mesh: Trimesh, path: str | Path, *, up: Up | None = None) -> None:
+def write_mesh(mesh: Trimesh, path: str | Path, *, up: UpLike | None = None) -> None:
     """Write `mesh` atomically in the format that the extension names. A GLB is turned so that `up` becomes y."""
     from .writers import glb, obj, off, ply, stl
 
@@ -54,7 +55,7 @@ def write_mesh(mesh: Trimesh, path: str | Path, *, up: Up | None = None) -> None
                 case ".off":
                     off.write(mesh, file)
                 case ".glb":
-                    glb.write(mesh, file, upright(up or up_of(mesh), "y"))
+                    glb.write(mesh, file, upright(up_of(mesh, up), "y"))
                 case ".obj" if texture:
                     obj.write_textured(mesh, file, texture, *texture_paths(path).values())
                 case ".obj":

@@ -5,7 +5,7 @@ from trimesh import Trimesh
 
 from ..budget import within
 from ..errors import InputError
-from ..io import ScanLike, Up, to_cloud
+from ..io import ScanLike, UpLike, to_cloud, up_vector
 from ..meshing import Finish, Surface
 from ..models import Field, Model
 from .colouring import check_texture, coloured, faces_for_texture, textured
@@ -19,7 +19,8 @@ def reconstruct(
     *,
     voxel_size: float | None = None,
     max_memory: int | None = None,
-    up: Up | None = None,
+    up: UpLike | None = None,
+    flip: bool = False,
     watertight: bool = False,
     fill: bool = False,
     faces: int | None = None,
@@ -33,7 +34,8 @@ def reconstruct(
         model: from `load_model`; the shipped one by default.
         voxel_size: in the scan's units; by default it follows the scan's density and noise.
         max_memory: in bytes; by default, what the machine or container has free. A larger scan is split.
-        up: the scan's up axis; by default, what the scan shows.
+        up: an axis such as "-y", or a vector; by default, what the scan states or shows.
+        flip: reverse the side of the air.
         watertight: a closed solid, instead of the one sheet that the scanner saw.
         fill: bridge wider gaps and close larger flat holes, windows too.
         faces: the most faces that the mesh may have.
@@ -44,9 +46,11 @@ def reconstruct(
         cloud = to_cloud(scan)
         if texture:
             check_texture(cloud)
-        field = encode_scan(cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, watertight=watertight)
+        field = encode_scan(
+            cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, flip=flip, watertight=watertight
+        )
         return mesh_field(
-            field, cloud, up=up, watertight=watertight, fill=fill, faces=faces, confidence=confidence, texture=texture
+            field, cloud, watertight=watertight, fill=fill, faces=faces, confidence=confidence, texture=texture
         )
 
 
@@ -54,7 +58,7 @@ def mesh_field(
     field: Field,
     scan: ScanLike,
     *,
-    up: Up | None = None,
+    up: UpLike | None = None,
     watertight: bool = False,
     fill: bool = False,
     faces: int | None = None,
@@ -75,7 +79,7 @@ def mesh_field(
     if faces is not None or texture:
         surface = simplify(surface, faces_for_texture(len(full.faces)) if faces is None else faces)
         mesh = _in_world(surface, field)
-    mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": up or cloud.up}
+    mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": field.up.copy() if up is None else up_vector(up)}
     if confidence:
         mesh.vertex_attributes["confidence"] = surface.seen.sigmoid().cpu().numpy()
     return mesh if cloud.colours is None else (textured if texture else coloured)(mesh, full, cloud)

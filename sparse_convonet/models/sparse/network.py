@@ -81,7 +81,7 @@ class SparseConvONet(Model):
         scan = scan.to(self.device)
         reserve_graph(scan, self)
         if guesses is None:
-            guesses = scan.directions if scan.knows_sides else self.guess_sides(scan.points / scan.typical)
+            guesses = scan.directions if scan.knows_sides else self.guess_sides(scan.points / scan.typical, scan.flip)
         with low_precision(not (self.exact or tracked(scan.points, scan.directions, *self.parameters()))):
             cascade = Cascade.run(self, scan, guesses.to(self.device), part)
         return Field(
@@ -89,15 +89,15 @@ class SparseConvONet(Model):
             scan.points.detach(),
             cascade.logits,
             octree=cascade.octree,
-            typical=scan.typical,
             trim=self.config.trim,
             chunk=LARGE_CHUNK,
-            rays=scan.rays,
+            **scan.facts,
         )
 
-    def guess_sides(self, xyz: Tensor) -> Tensor:
+    def guess_sides(self, xyz: Tensor, flip: bool = False) -> Tensor:
         """(N, 3) expected normals of (N, 3) points in units of their scan's typical voxel."""
-        return self.compass.oriented(Points.of(xyz.to(self.device)), self.engine)
+        normals = self.compass.oriented(Points.of(xyz.to(self.device)), self.engine)
+        return -normals if flip else normals
 
     def losses(self, batch: Batch, guided: bool = False) -> dict[str, Tensor]:
         """The terms to minimise. While `guided`, the band follows the true surface instead of its own predictions."""

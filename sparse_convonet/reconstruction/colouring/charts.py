@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from ...compiling import kernel
-from ...io.normals import area_vectors, unit, vertex_normals
+from ...geometry import unit
+from ...io.normals import area_vectors, vertex_normals
 
 REACH = 600  # texels from a chart's first face, so that even a tunnel packs into a square
 

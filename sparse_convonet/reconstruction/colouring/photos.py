@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 
 from ...budget import reserve
 from ...compiling import kernel
-from ...io.normals import unit
+from ...geometry import unit
 from ...io.recordings.frame import Frame, View
 from ...io.recordings.vectors import transform
 from .texels import Texels

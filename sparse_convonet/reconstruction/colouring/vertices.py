@@ -1,15 +1,17 @@
 """Vertex colours. Each point counts towards the one vertex that it belongs to, however large the faces are."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from trimesh import Trimesh
 from trimesh.visual import ColorVisuals
 
 from ...budget import reserve
+from ...geometry import unit
 from ...io import Cloud
 from ...io.normals import area_vectors
 from ...survey import by_parts, sides
+from ...survey.sides import Directions
 from .boxes import boxes, inside
 from .diffusion import diffuse
 from .search import MeshIndex
@@ -23,7 +25,6 @@ PART, SAMPLE = 1 << 15, 5000
 VERTEX_BYTES, FACE_BYTES, PART_BYTES = 140, 70, 300
 SIMPLE_FACE_BYTES = 200
 SCATTER = np.array([0.7548776662, 0.5698402910])  # its multiples spread evenly over a square (Roberts's R2)
-Directions = Callable[[np.ndarray], np.ndarray]
 
 
 def coloured(mesh: Trimesh, full: Trimesh, cloud: Cloud) -> Trimesh:
@@ -89,10 +90,10 @@ def _gather(index: MeshIndex, cloud: Cloud, rows: np.ndarray, to_air: Directions
     assert cloud.colours is not None
     reserve(VERTEX_BYTES * len(index.vertices) + PART_BYTES * min(len(rows), PART), "colouring the mesh")
     sums, few = np.zeros((4, len(index.vertices))), rows[:: len(rows) // SAMPLE + 1]
-    sign = -1 if _is_inside_out(index, cloud.points[few] * _units(cloud), sides.unit(to_air(few))) else 1
+    sign = -1 if _is_inside_out(index, cloud.points[few] * _units(cloud), unit(to_air(few))) else 1
     for part in _parts(rows):
         points = cloud.points[part] * _units(cloud)
-        owners, facing = index.nearest(points, sign * sides.unit(to_air(part)))
+        owners, facing = index.nearest(points, sign * unit(to_air(part)))
         offsets = (points - index.vertices[owners]) / (REACH * index.sizes[owners, None].clip(least_edge + 1e-30))
         weights = facing * (1 - np.einsum("ij,ij->i", offsets, offsets)).clip(0) ** 2
         for total, values in zip(sums, (*cloud.colours[part].T, 1), strict=True):
@@ -105,13 +106,9 @@ def _units(cloud: Cloud) -> np.ndarray:
 
 
 def _given_directions(cloud: Cloud) -> Directions | None:
-    """Its normals if they tell the side of the air, else the ways to its sensors."""
     rows = np.random.default_rng(0).choice(len(cloud), min(len(cloud), sides.SAMPLE), replace=False)
     rows = rows[np.isfinite(cloud.points[rows]).all(axis=1)]
-    if cloud.normals is not None and sides.tell_sides(cloud.points, cloud.normals, rows):
-        return cloud.normals.__getitem__
-    sensors = np.broadcast_to(np.nan if cloud.sensors is None else cloud.sensors, cloud.points.shape)
-    return None if cloud.sensors is None else lambda part: sensors[part] - cloud.points[part]
+    return sides.given_directions(cloud.points, rows, cloud.normals, cloud.sensors)
 
 
 def _is_inside_out(index: MeshIndex, points: np.ndarray, to_air: np.ndarray) -> bool:
