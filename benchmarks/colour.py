@@ -1,6 +1,7 @@
 """What colours and a texture cost beside the reconstruction, and how near the texture comes to the full mesh.
 
 python benchmarks/colour.py SCAN [--faces 20000] [--no-photos]
+python benchmarks/colour.py RECORDING --steps
 
 SCAN is a file, a recording, or a number of simulated rooms. One without colours is painted in squares, with noise.
 Times are CPU seconds, once the kernels are loaded.
@@ -14,6 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
+from PIL import Image
+from scipy.spatial import KDTree
 from speed import building
 
 import sparse_convonet as scn
@@ -27,6 +30,34 @@ def painted(cloud):
     return replace(cloud, colours=(colours + rng.normal(0, 10, colours.shape)).clip(0, 255).astype(np.uint8))
 
 
+def tsdf(photos):
+    """Open3D's fusion at 1 cm, of the frames that have a photo."""
+    import open3d as o3d
+
+    fusion = o3d.pipelines.integration
+    volume = fusion.ScalableTSDFVolume(0.01, 0.04, fusion.TSDFVolumeColorType.RGB8)
+    for photo in photos:
+        view = photo.decode()
+        picture = np.array(Image.fromarray(view.picture).resize(size := view.depths.shape[::-1]))
+        images = o3d.geometry.Image(picture), o3d.geometry.Image(view.depths)
+        frame = o3d.geometry.RGBDImage.create_from_color_and_depth(*images, 1, 5, convert_rgb_to_intensity=False)
+        volume.integrate(frame, o3d.camera.PinholeCameraIntrinsic(*size, view.intrinsics), np.linalg.inv(photo.pose))
+    mesh = volume.extract_triangle_mesh()
+    return trimesh.Trimesh(mesh.vertices, mesh.triangles, process=False), 255 * np.asarray(mesh.vertex_colors)
+
+
+def print_steps(cloud):
+    mesh = scn.reconstruct(cloud)
+    methods = {
+        "ours": (mesh, mesh.visual.vertex_colors[:, :3]),
+        "nearest point": (mesh, cloud.colours[KDTree(cloud.points).query(mesh.vertices)[1]]),
+        "TSDF fusion": tsdf(cloud.photos),
+    }
+    for name, (mesh, colours) in methods.items():
+        step, edge = abs(np.diff(colours[mesh.edges].astype(float), axis=1)).mean(), mesh.edges_unique_length.mean()
+        print(f"{name}: {step:.1f} levels along an edge of {1000 * edge:.1f} mm")
+
+
 def timed(name, step):
     start, result = time.process_time(), step()
     print(f"{name}: {time.process_time() - start:.1f} s")
@@ -38,15 +69,16 @@ def main():
     parser.add_argument("scan")
     parser.add_argument("--faces", type=int)
     parser.add_argument("--no-photos", action="store_true")
+    parser.add_argument("--steps", action="store_true", help="compare the colours' noise with Open3D's TSDF fusion")
     args = parser.parse_args()
+    if args.steps:
+        return print_steps(scn.read_cloud(args.scan))
     scn.reconstruct(painted(scn.Cloud(building(0.05)[0])), texture=True)
     cloud = scn.Cloud(building(int(args.scan))[0]) if args.scan.isdigit() else scn.read_cloud(args.scan)
     cloud = painted(cloud) if cloud.colours is None else replace(cloud, photos=() if args.no_photos else cloud.photos)
     bare = replace(cloud, colours=None)
     full = timed("reconstruction", lambda: scn.reconstruct(bare))
     timed("vertex colours", lambda: colouring.coloured(full, full, cloud))
-    steps = abs(np.diff(full.visual.vertex_colors[full.edges, :3].astype(int), axis=1))
-    print(f"mean step along an edge: {steps.mean():.2f} levels")
 
     faces = args.faces or colouring.faces_for_texture(len(full.faces))
     simple = timed("reconstruction and simplifying", lambda: scn.reconstruct(bare, faces=faces))

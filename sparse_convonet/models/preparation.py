@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
+from ..geometry import unit
 from ..io import Cloud, ScanLike, UpLike, as_rows, in_lengths, to_cloud, up_vector
 from ..sparse import Grid, dot, keys
 from ..survey import FINER, align, by_parts, repairs, tidy
-from ..survey.sides import Sides, unit
+from ..survey.sides import Sides
 
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
 SAMPLE = 100_000

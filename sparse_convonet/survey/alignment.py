@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry import UpLike, nearest_axis, up_vector, upright
+from ..geometry import UpLike, nearest_axis, unit, up_vector, upright
 from .gravity import estimate_up
 from .patches import Survey
-from .sides import Directions, Sides, given_directions, unit
+from .sides import Directions, Sides, given_directions
 from .tidying import Tidied
 
 ROUNDS = 30
