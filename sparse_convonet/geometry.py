@@ -14,6 +14,12 @@ UPS: tuple[Up, ...] = get_args(Up)
 SAMPLE = 30_000
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """(N, 3) vectors of length one, or zero for those that have no direction."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=float))[:, None]
+    return np.divide(vectors, lengths, out=np.zeros(vectors.shape), where=np.isfinite(lengths) & (lengths > 0))
+
+
 def up_vector(up: UpLike) -> np.ndarray:
     """A (3,) unit vector."""
     if isinstance(up, str) and up in UPS:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ..budget import reserve
 from ..errors import InputError
 from ..io import up_of, upright
+from ..io.write import texture_paths
 from .terminal import log
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Extras:
     map: bool
     map_height: float | None
     map_unit: float | None
+    texture: bool  # its files are written with the mesh
 
     def __post_init__(self) -> None:
         for name, length in {"spacing": self.spacing, "height": self.map_height, "unit": self.map_unit}.items():
@@ -56,7 +58,8 @@ class Extras:
             "map": self.map and ".yaml",
             "map_picture": self.map and ".pgm",
         }
-        return {name: mesh.with_suffix(suffix) for name, suffix in wanted.items() if suffix}
+        own = {name: mesh.with_suffix(suffix) for name, suffix in wanted.items() if suffix}
+        return (texture_paths(mesh) if self.texture else {}) | own
 
     def write(self, mesh: Trimesh, field: Field, paths: dict[str, Path]) -> None:
         if not paths:

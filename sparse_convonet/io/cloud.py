@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..budget import reserve
 from ..geometry import UpLike, up_vector
 from .voxels import Voxels
+
+if TYPE_CHECKING:
+    from .recordings.frame import Frame
 
 GREY = 180
 
@@ -26,6 +30,7 @@ class Cloud:
     sensors: np.ndarray | None = None  # (3,) or (N, 3) float64: where each point was seen from, or NaN if unknown
     units: np.ndarray | None = None  # (3,) metres in a unit of x, y and z, where those differ, as with degrees
     rays: np.ndarray | None = None  # (R, 2, 3) float64: more sensors, and points that they saw, as a recording has
+    photos: tuple[Frame, ...] = field(default=(), repr=False)  # of a recording: read only for a texture
 
     def __len__(self) -> int:
         return len(self.points)
@@ -54,6 +59,7 @@ class Cloud:
             self.up,
             sensors=self.sensors if self.sensors is None or self.sensors.ndim == 1 else self.sensors[rows],
             units=self.units,
+            photos=self.photos,
         )
 
     @staticmethod
@@ -82,4 +88,5 @@ class Cloud:
             sensors=join([cloud.sensors for cloud in clouds], np.float64("nan")),
             units=next((cloud.units for cloud in clouds if cloud.units is not None), None),
             rays=np.concatenate(rays) if (rays := [c.rays for c in clouds if c.rays is not None]) else None,
+            photos=tuple(photo for cloud in clouds for photo in cloud.photos),
         )

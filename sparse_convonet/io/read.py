@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -185,11 +186,14 @@ def _read_stored(
     names, module = None if columns is None else parse_names(columns), MODULES.get(path.suffix.lower())
     reader = layout_of(path) if path.is_dir() else import_module(f"sparse_convonet.io.formats.{module}")
     if hasattr(reader, "frames"):
-        from .recordings.frame import calibrated
+        from .recordings.frame import Frame, calibrated
         from .recordings.fusion import fuse
 
-        chosen = (frame for number, frame in enumerate(reader.frames(path)) if frames is None or frames(number))
-        return fuse(calibrated(chosen, intrinsics, depth_scale), getattr(reader, "UP", None))
+        numbered = enumerate(reader.frames(path.absolute()))  # photos are read later, maybe from another folder
+        chosen = (frame for number, frame in numbered if frames is None or frames(number))
+        kept = list(calibrated(chosen, intrinsics, depth_scale))
+        fused = fuse(kept, getattr(reader, "UP", None))
+        return replace(fused, vertices=replace(fused.vertices, photos=tuple(filter(Frame.is_photo, kept))))
     return reader.read(path, names) if module in TABLES else reader.read(path)
 
 

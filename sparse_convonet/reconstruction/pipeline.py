@@ -2,17 +2,14 @@
 
 import torch
 from trimesh import Trimesh
-from trimesh.visual import ColorVisuals
 
 from ..budget import within
 from ..errors import InputError
 from ..io import ScanLike, UpLike, to_cloud, up_vector
-from ..meshing import Finish, simplify
+from ..meshing import Finish, Surface, simplify
 from ..models import Field, Model
-from .colouring import nearest_values
+from .colouring import check_texture, coloured, faces_for_texture, textured
 from .encoding import encode_scan
-
-COLOUR_REACH = 64  # voxels
 
 
 def reconstruct(
@@ -27,6 +24,7 @@ def reconstruct(
     fill: bool = False,
     faces: int | None = None,
     confidence: bool = False,
+    texture: bool = False,
 ) -> Trimesh:
     """The mesh of a scan, in its own coordinates, with triangles facing the air.
 
@@ -41,13 +39,18 @@ def reconstruct(
         fill: bridge wider gaps and close larger flat holes, windows too.
         faces: the most faces that the mesh may have.
         confidence: give each vertex the probability that it was seen, as `vertex_attributes["confidence"]`.
+        texture: bake the colours, or a recording's photos, into a texture. Without `faces`, a limit is chosen.
     """
     with within(max_memory), torch.no_grad():
         cloud = to_cloud(scan)
+        if texture:
+            check_texture(cloud)
         field = encode_scan(
             cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, flip=flip, watertight=watertight
         )
-        return mesh_field(field, cloud, watertight=watertight, fill=fill, faces=faces, confidence=confidence)
+        return mesh_field(
+            field, cloud, watertight=watertight, fill=fill, faces=faces, confidence=confidence, texture=texture
+        )
 
 
 def mesh_field(
@@ -59,23 +62,27 @@ def mesh_field(
     fill: bool = False,
     faces: int | None = None,
     confidence: bool = False,
+    texture: bool = False,
 ) -> Trimesh:
     """The second half of `reconstruct`, for those who want the field too."""
     if confidence and field.bounds is not None:
         raise InputError("the paper's models do not say what was seen, so they give no confidence")
+    cloud = to_cloud(scan)
+    if texture:
+        check_texture(cloud)
     surface = field.surface(Finish(watertight, fill)) if watertight or fill else field.sheet
     if not len(surface.faces):
         raise InputError(f"found no surface at a voxel size of {field.grid.voxel_size:.3g}")
-    if faces is not None:
-        surface = simplify(surface, faces)
 
-    cloud = to_cloud(scan)
-    mesh = Trimesh(field.grid.to_world(surface.vertices).cpu().numpy(), surface.faces.cpu().numpy(), process=False)
+    mesh = full = _in_world(surface, field)
+    if faces is not None or texture:
+        surface = simplify(surface, faces_for_texture(len(full.faces)) if faces is None else faces)
+        mesh = _in_world(surface, field)
     mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": field.up.copy() if up is None else up_vector(up)}
-    if cloud.colours is not None:
-        reach = COLOUR_REACH * field.typical_size
-        colours = nearest_values(cloud.points, cloud.colours, mesh.vertices, reach, cloud.units)
-        mesh.visual = ColorVisuals(mesh, vertex_colors=colours)
     if confidence:
         mesh.vertex_attributes["confidence"] = surface.seen.sigmoid().cpu().numpy()
-    return mesh
+    return mesh if cloud.colours is None else (textured if texture else coloured)(mesh, full, cloud)
+
+
+def _in_world(surface: Surface, field: Field) -> Trimesh:
+    return Trimesh(field.grid.to_world(surface.vertices).cpu().numpy(), surface.faces.cpu().numpy(), process=False)

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..geometry import unit
 from .order import by_parts
 
 MAX_CLASHES = 0.025  # the share of neighbours whose directions may oppose each other without standing back to back
@@ -31,12 +32,6 @@ def _tell_sides(xyz: np.ndarray, directions: np.ndarray, rows: np.ndarray) -> bo
     """For (N, 3) points and directions, and their `rows` in random order."""
     known = rows[by_parts(lambda part: unit(part).any(1), directions)[rows]][:SAMPLE]
     return len(known) > 1 and not _are_placeholders(xyz[known], unit(directions[known]))
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """(N, 3) vectors of length one, or zero for those that have no direction."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=float))[:, None]
-    return np.divide(vectors, lengths, out=np.zeros(vectors.shape), where=np.isfinite(lengths) & (lengths > 0))
 
 
 def _are_placeholders(points: np.ndarray, directions: np.ndarray) -> bool:
