@@ -37,9 +37,9 @@ class Texture:
 
 
 def texture_of(mesh: Trimesh) -> Texture | None:
-    material, uv = getattr(mesh.visual, "material", None), getattr(mesh.visual, "uv", None)
+    material, uv = getattr(mesh.visual, "material", None), np.asarray(getattr(mesh.visual, "uv", None))
     image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
-    return Texture(image, np.asarray(uv)) if image and np.shape(uv) == (len(mesh.vertices), 2) else None
+    return Texture(image, uv) if image and uv.shape == (len(mesh.vertices), 2) else None
 
 
 def vertex_colours(mesh: Trimesh) -> np.ndarray | None:

@@ -59,7 +59,7 @@ def textured(mesh: Trimesh, full: Trimesh, cloud: Cloud) -> Trimesh:
         mesh.vertices[originals],
         faces,
         visual=TextureVisuals(uv, image=_picture(atlas.size, texels.pixels, colours)),
-        vertex_attributes={name: values[originals] for name, values in mesh.vertex_attributes.items()},
+        vertex_attributes={name: np.asarray(values)[originals] for name, values in mesh.vertex_attributes.items()},
         metadata=mesh.metadata,
         process=False,
     )

@@ -70,7 +70,7 @@ def _part_of(vertices: np.ndarray, faces: np.ndarray, box: np.ndarray) -> tuple[
     """The faces that reach into a box, and the rows of their vertices."""
     near = inside(vertices, box)
     touching = near[faces[:, 0]] | near[faces[:, 1]] | near[faces[:, 2]]
-    reserve(FACE_BYTES * np.count_nonzero(touching), "colouring the mesh")
+    reserve(FACE_BYTES * int(np.count_nonzero(touching)), "colouring the mesh")
     near[around := faces[touching]] = True
     used = np.flatnonzero(near)
     return used, MeshIndex(vertices[used], np.searchsorted(used, around))
