@@ -34,15 +34,17 @@ def tsdf(photos):
     """Open3D's fusion at 1 cm, of the frames that have a photo."""
     import open3d as o3d
 
-    fusion = o3d.pipelines.integration
-    volume = fusion.ScalableTSDFVolume(0.01, 0.04, fusion.TSDFVolumeColorType.RGB8)
+    names, kinds = ("tsdf", "weight", "color"), (o3d.core.float32,) * 3
+    grid = o3d.t.geometry.VoxelBlockGrid(names, kinds, (1, 1, 3), 0.01, 8, 50_000)
     for photo in photos:
         view = photo.decode()
-        picture = np.array(Image.fromarray(view.picture).resize(size := view.depths.shape[::-1]))
-        images = o3d.geometry.Image(picture), o3d.geometry.Image(view.depths)
-        frame = o3d.geometry.RGBDImage.create_from_color_and_depth(*images, 1, 5, convert_rgb_to_intensity=False)
-        volume.integrate(frame, o3d.camera.PinholeCameraIntrinsic(*size, view.intrinsics), np.linalg.inv(photo.pose))
-    mesh = volume.extract_triangle_mesh()
+        picture = np.array(Image.fromarray(view.picture).resize(view.depths.shape[::-1]), np.float32) / 255
+        depths, picture = o3d.t.geometry.Image(view.depths), o3d.t.geometry.Image(picture)
+        camera = [o3d.core.Tensor(matrix, o3d.core.float64) for matrix in (view.intrinsics, np.linalg.inv(photo.pose))]
+        settings = {"depth_scale": 1.0, "depth_max": 5.0, "trunc_voxel_multiplier": 4.0}
+        blocks = grid.compute_unique_block_coordinates(depths, *camera, **settings)
+        grid.integrate(blocks, depths, picture, *camera, **settings)
+    mesh = grid.extract_triangle_mesh(weight_threshold=0.5).to_legacy()  # all that any frame saw, as in ours
     return trimesh.Trimesh(mesh.vertices, mesh.triangles, process=False), 255 * np.asarray(mesh.vertex_colors)
 
 
