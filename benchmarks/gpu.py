@@ -25,7 +25,7 @@ from sparse_convonet.data import DataConfig, Stream
 from sparse_convonet.meshing import Finish
 from sparse_convonet.models import SparseConfig, SparseConvONet, prepare
 from sparse_convonet.sparse import Points, SparseTensor, choose_device, load_engine, voxelize
-from sparse_convonet.training import feed
+from sparse_convonet.training import loader
 
 TINY, CPU = "--tiny" in sys.argv, torch.device("cpu")
 DEVICE, PEER = ("cpu", "spconv") if TINY else ("cuda", "spconv_triton")
@@ -105,7 +105,7 @@ def unet(name):
 
 def training_steps(name):
     """Training in bfloat16: the time of a step after a warm-up, and the share of it spent waiting for data."""
-    batches, waits, ends = feed.batches, [], []
+    batches, waits, ends = loader.batches, [], []
 
     def timed_batches(*arguments):
         asked = time.perf_counter()
@@ -116,7 +116,7 @@ def training_steps(name):
 
     budget = {"minutes": None, "steps": STEPS, "guided_steps": STEPS // 2, "bfloat16": True, "validation_batches": 1}
     settings = {"engine": name, "training": budget} | ({"data": SMALL_DATA, "model": SMALL_MODEL} if TINY else {})
-    with TemporaryDirectory() as folder, patch.object(feed, "batches", timed_batches):
+    with TemporaryDirectory() as folder, patch.object(loader, "batches", timed_batches):
         scn.load_model(training.train(training.Config(**settings), folder, DEVICE), "cpu")  # refused unless finite
     first = STEPS // 3
     total, waiting = ends[-1] - ends[first], sum(waits[first + 1 : len(ends)])

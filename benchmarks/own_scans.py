@@ -16,7 +16,7 @@ from trimesh import Trimesh
 
 import sparse_convonet as scn
 from sparse_convonet.data import generate_room
-from sparse_convonet.data.scans import Rig, lengths, trace, unit
+from sparse_convonet.data.sensors.scan import Rig, lengths, trace, unit
 from sparse_convonet.mapping.nearest import TriangleTree
 from sparse_convonet.meshing import extract_surface
 from sparse_convonet.training import Config, train

@@ -21,9 +21,9 @@ from matplotlib.figure import Figure
 from workload import seconds
 
 import sparse_convonet as scn
+from sparse_convonet.budget import BASE
 from sparse_convonet.data import Stream, generate_room, handheld
 from sparse_convonet.models import build_model
-from sparse_convonet.survey.costs import BASE
 from sparse_convonet.training import Config
 from sparse_convonet.training.optimizer import Muon
 

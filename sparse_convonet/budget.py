@@ -9,6 +9,7 @@ from .machine import free_memory, held_memory, torch_has_cuda
 
 # Bytes of Python, torch and the kernels. A CUDA build loads its libraries even where there is no GPU.
 PROGRAM = 720e6 if torch_has_cuda() else 450e6
+BASE = PROGRAM + 110e6  # once it has run
 SLACK = 30e6  # for the buffers that no step counts
 _BUDGET: ContextVar[tuple[float, float] | None] = ContextVar("budget", default=None)  # allowed, and the caller's own
 
@@ -32,3 +33,9 @@ def reserve(size: float, step: str) -> None:
     allowed, callers = _BUDGET.get() or (held + free_memory(), 0)
     if (needed := held - callers + size + SLACK) > allowed:
         raise InputError(f"{step} needs {needed / 1e9:.3g} GB of memory, and {allowed / 1e9:.3g} GB are allowed")
+
+
+def check_fits(budget: float | None, needed: float, subject: str) -> None:
+    """For a whole job, before it begins."""
+    if needed > (budget := free_memory() + BASE if budget is None else budget):
+        raise InputError(f"{subject} {needed / 1e9:.2g} GB of memory, and {budget / 1e9:.2g} GB are allowed")

@@ -1,4 +1,4 @@
-"""Directions and extents in space: how up is named, the turn that stands a scan upright, and a scan's bulk."""
+"""Directions and extents in space: how up is named, the turn that stands a scan upright, its bulk, and grid cells."""
 
 from contextlib import suppress
 from typing import Literal, get_args
@@ -12,6 +12,7 @@ Up = Literal["x", "y", "z", "-x", "-y", "-z"]
 type UpLike = ArrayLike  # an axis's name, or a vector of any length: three numbers, or text such as "0,-2,1"
 UPS: tuple[Up, ...] = get_args(Up)
 SAMPLE = 30_000
+CELLS = 1 << 21  # that a key tells apart along each axis
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -54,3 +55,14 @@ def bulk(points: np.ndarray) -> np.ndarray:
     low, high = np.quantile(points[finite][:: finite.sum() // SAMPLE + 1], [0.02, 0.98], axis=0)
     reach = (high - low).max()
     return ((points >= low - reach) & (points <= high + reach)).all(axis=1)
+
+
+def cell_keys(points: np.ndarray) -> np.ndarray:
+    """(N,) integers that name the unit cell of each of (N, 3) points. Beyond a million cells out, the last serves."""
+    x, y, z = np.floor(points).clip(-CELLS // 2, CELLS // 2 - 1).astype(np.int64).T + CELLS // 2
+    return (x * CELLS + y) * CELLS + z
+
+
+def cell_corners(keys: np.ndarray) -> np.ndarray:
+    """The (N, 3) lowest corners of those cells."""
+    return keys[:, None] // [CELLS**2, CELLS, 1] % CELLS - CELLS // 2

@@ -11,7 +11,7 @@ import torch
 from hypothesis import settings
 
 from sparse_convonet import compiling
-from sparse_convonet.data.solids import Scene, block, rod
+from sparse_convonet.data.scenes.solids import Scene, block, rod
 
 ROOM = np.array([3.6, 3.0, 2.4])
 
@@ -38,7 +38,8 @@ def shared():
 def cpu_build(monkeypatch):
     """The program's size with torch's CPU build, whichever build is installed."""
     monkeypatch.setattr("sparse_convonet.budget.PROGRAM", 450e6)
-    monkeypatch.setattr("sparse_convonet.survey.costs.BASE", 560e6)
+    for module in ("budget", "tiling.costs"):
+        monkeypatch.setattr(f"sparse_convonet.{module}.BASE", 560e6)
 
 
 @pytest.fixture(scope="session")

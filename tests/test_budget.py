@@ -140,10 +140,10 @@ def test_the_program_is_no_larger_than_plans_assume():
     program = """
 import sys
 import sparse_convonet as scn
-from sparse_convonet import machine, reconstruction, survey
+from sparse_convonet import budget, machine, reconstruction
 
 scn.load_model(device="cpu")
-assert machine.held_memory() < survey.costs.BASE
+assert machine.held_memory() < budget.BASE
 assert "sympy" not in sys.modules  # torch's compiler brings it, and a slow start
 """
     subprocess.run([sys.executable, "-c", program], check=True)

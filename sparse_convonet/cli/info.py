@@ -22,13 +22,14 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Show what a scan file holds, which way is up, and what reconstructing it would take."""
-    from ..survey import align, estimate, tidy
+    from ..preprocess import align, clean
+    from ..tiling.costs import estimate
 
     contents = read_contents(scan, columns, intrinsics, depth_scale)
     facts = describe(scan, contents)
     try:
         cloud = in_lengths(cloud_of(contents))
-        found = tidy(cloud.points, finer=0)
+        found = clean(cloud.points, finer=0)
         alignment = align(found, cloud.normals, cloud.sensors, cloud.up)
         facts |= {"up": alignment.up.round(6).tolist(), "sides": alignment.sides}
         facts |= estimate(found, cloud.extra_bytes, max_memory)

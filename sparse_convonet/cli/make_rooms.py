@@ -27,7 +27,7 @@ def make_rooms(
 ) -> None:
     """Write generated scenes in the layout of the paper's data sets. The same command finishes a stopped run."""
     from ..data import GeneratedScenes, Recipe, write_dataset
-    from ..data.datasets import split_sizes
+    from ..data.unit_cube.datasets import split_sizes
 
     scenes = GeneratedScenes(preset, Recipe.load(None, overrides or []), furniture, up, files)
     out = out or Path("out", preset)

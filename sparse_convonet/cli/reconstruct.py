@@ -106,13 +106,14 @@ def reconstruct(
         )
     with working("Loading the model"), quick_imports():
         from ..models import load_model
-        from ..reconstruction import encode_scan, mesh_field
-        from ..reconstruction.colouring import check_texture
+        from ..reconstruction import reconstruct as reconstruct_scan
         from .jobs import in_order, share_out
 
         model = load_model(checkpoint, device, engine)
     alone = show or model.device.type != "cpu" or engine != "native"
     workers, max_memory = (1, max_memory) if alone else share_out([group for group, _ in jobs], max_memory)
+    run = partial(reconstruct_scan, model=model, voxel_size=voxel_size, max_memory=max_memory, up=up, flip=flip)
+    run = partial(run, watertight=watertight, fill=fill, faces=faces, confidence=confidence, texture=texture)
 
     def process(group: list[Path], path: Path) -> tuple[Trimesh | None, dict[str, Any]]:
         start, beside = time.perf_counter(), extras.paths(path)
@@ -120,16 +121,7 @@ def reconstruct(
         read = partial(read_cloud, columns=columns, intrinsics=intrinsics, depth_scale=depth_scale)
         cloud = read_sweeps(group, poses, columns=columns) if poses else Cloud.merge([*map(read, group)])
         with _naming(group):
-            if texture:
-                check_texture(cloud)
-            log.info(f"encoding {len(cloud):,} points")
-            field = encode_scan(
-                cloud, model, voxel_size=voxel_size, max_memory=max_memory, up=up, flip=flip, watertight=watertight
-            )
-            log.info("meshing")
-            mesh = mesh_field(
-                field, cloud, watertight=watertight, fill=fill, faces=faces, confidence=confidence, texture=texture
-            )
+            mesh, field = run(cloud, with_field=True)
         log.info("writing")
         write_mesh(mesh, path)
         with _naming(group):

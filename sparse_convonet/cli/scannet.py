@@ -53,7 +53,7 @@ def reconstruct_scannet(
     mesh = {"voxel_size": voxel_size, "watertight": watertight, "fill": fill, "threshold": threshold}
     scan = {"align": align, "points": points, "noise": noise, "seed": seed}
     scan["normals"] = not (points or noise) if normals is None else normals
-    recipe = scannet.Recipe.parse(model | mesh | scan, "options")
+    recipe = scannet.SceneOptions.parse(model | mesh | scan, "options")
     scenes = scannet.find_scenes(path or _write_demo_scan(out, as_json), source, root)
     with scannet.join_ranks() as ranks:
         watch = working if ranks.rank == 0 else nullcontext

@@ -1,6 +1,6 @@
 """Several methods under one budget, on the same scenes."""
 
-from .contest import DEFAULT_METHODS, compare
-from .terms import Terms
+from .protocol import Terms
+from .runs import DEFAULT_METHODS, compare
 
 __all__ = ["DEFAULT_METHODS", "Terms", "compare"]

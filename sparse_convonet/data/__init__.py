@@ -1,14 +1,14 @@
 """Generated rooms, simulated scanners, data sets on disk, and training batches made from them."""
 
-from .cube_scenes import CubeScene, Recipe
-from .cube_stream import CubeStream
-from .datasets import GeneratedScenes, StoredScenes, write_dataset
 from .demo import demo_scan
-from .rooms import Room, generate_room
-from .scanners import handheld, meshed
-from .scans import Scan
-from .sensors import depth_camera, line_scanner, phone, spinning_lidar, tripod
+from .scenes.rooms import Room, generate_room
+from .sensors.fused import handheld, meshed
+from .sensors.range_sensors import depth_camera, line_scanner, phone, spinning_lidar, tripod
+from .sensors.scan import Scan
 from .stream import DataConfig, Stream
+from .unit_cube.datasets import GeneratedScenes, StoredScenes, write_dataset
+from .unit_cube.scenes import CubeScene, Recipe
+from .unit_cube.stream import CubeStream
 
 __all__ = [
     "CubeScene",

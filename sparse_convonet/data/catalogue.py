@@ -7,16 +7,16 @@ import numpy as np
 from numpy.random import Generator
 
 from .draws import log_uniform, pick
-from .faults import FEWEST, with_faults
-from .interiors import corridor, empty_room, machine_hall, tunnel
-from .meshes import MeshLibrary
-from .objects import lone_object, sheet, table_top
-from .outdoors import street, terrain
-from .rooms import Room, generate_room
-from .scanners import handheld, meshed
-from .scans import Scan
-from .sensors import depth_camera, line_scanner, phone, spinning_lidar, tripod
-from .solids import Scene, roughened
+from .scenes.interiors import corridor, empty_room, machine_hall, tunnel
+from .scenes.meshes import MeshLibrary
+from .scenes.objects import lone_object, sheet, table_top
+from .scenes.outdoors import street, terrain
+from .scenes.rooms import Room, generate_room
+from .scenes.solids import Scene, roughened
+from .sensors.faults import FEWEST, with_faults
+from .sensors.fused import handheld, meshed
+from .sensors.range_sensors import depth_camera, line_scanner, phone, spinning_lidar, tripod
+from .sensors.scan import Scan
 
 Maker = Callable[[Generator, MeshLibrary | None], Room]
 Scanner = Callable[[Generator, Room, int], Scan]

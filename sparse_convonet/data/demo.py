@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .rooms import generate_room
-from .scanners import handheld
-from .scans import Scan
+from .scenes.rooms import generate_room
+from .sensors.fused import handheld
+from .sensors.scan import Scan
 
 
 def demo_scan() -> Scan:

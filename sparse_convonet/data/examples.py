@@ -12,7 +12,7 @@ from ..models.sparse.planes import RESOLUTION
 from ..sparse import Points
 from .draws import log_uniform
 from .labels import Ball, Truth
-from .scans import Scan, cells, lengths
+from .sensors.scan import Scan, cells, lengths
 
 SHARES = (1, 0.55, 0.35, 0.25)  # of a crop's area and queries, by pass from the finest
 BLOCK = 4  # voxels, in which area is counted
@@ -102,7 +102,7 @@ def _choose_spot(rng: Generator, scan: Scan, typical: float) -> int:
 def _choose_voxel(rng: Generator, subject: Subject, scan: Scan, distances: np.ndarray, typical: float) -> float:
     """Around the size that the points near the spot support, and often too fine, so that the model learns to stop.
 
-    Noise that neighbouring points share hides from the survey, so the typical voxel can be far too fine.
+    Noise that neighbouring points share hides from small patches, so the typical voxel can be far too fine.
     """
     nearest = np.argpartition(distances, 200)[:200]
     spacing, near = np.sort(distances[nearest])[60] * np.sqrt(np.pi / 60), scan[nearest]

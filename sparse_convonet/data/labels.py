@@ -7,9 +7,9 @@ from numpy.random import Generator
 from scipy.spatial import KDTree
 
 from ..models.batch import PROBE
-from .rooms import Room
-from .scans import Scan, cells, lengths, unit
-from .solids import Scene
+from .scenes.rooms import Room
+from .scenes.solids import Scene
+from .sensors.scan import Scan, cells, lengths, unit
 
 SOFTNESS = 0.12  # in voxels, of the occupancy labels: it makes logits nearly linear across a surface
 SHEETS, RODS = 0.5, 0.8  # the thinnest, in voxels: a model drops any part that it cannot place to within its thickness

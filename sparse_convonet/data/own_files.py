@@ -7,19 +7,19 @@ from pathlib import Path
 from ..errors import InputError
 from ..io import MESH_SUFFIXES, SCAN_SUFFIXES
 from ..io.recordings.layouts import find_layout
-from ..io.scenes import Scene, scenes_in
+from ..io.scene_folders import SceneFiles, scenes_in
 
 TRUTH = ".truth"  # NAME.truth.ply is the true mesh of the scan or recording NAME
 
 
-def find_scans(folder: Path) -> list[Scene]:
+def find_scans(folder: Path) -> list[SceneFiles]:
     scans = list(_search(folder)) if folder.is_dir() else []
     if not scans:
         raise InputError(f"{folder} is not a folder with scans, recordings or ScanNet scenes")
     return scans
 
 
-def _search(folder: Path) -> Iterator[Scene]:
+def _search(folder: Path) -> Iterator[SceneFiles]:
     if find_layout(folder):
         yield _with_truth(folder.absolute(), folder.absolute().name)
     elif scenes := _published(folder):
@@ -36,12 +36,14 @@ def _search(folder: Path) -> Iterator[Scene]:
                 yield _with_truth(path, path.stem)
 
 
-def _published(folder: Path) -> list[Scene]:
+def _published(folder: Path) -> list[SceneFiles]:
     """Of ScanNet and its like: a recording and its mesh, or else the mesh as a scan without a truth."""
     filmed, meshed = ([s for s in scenes_in(folder, kind) if s.truth and s.scan.is_file()] for kind in ("sens", None))
     return filmed or [replace(scene, truth=None) if scene.truth == scene.scan else scene for scene in meshed]
 
 
-def _with_truth(scan: Path, name: str) -> Scene:
+def _with_truth(scan: Path, name: str) -> SceneFiles:
     names = {f"{name}{TRUTH}{suffix}".lower() for suffix in MESH_SUFFIXES}
-    return Scene(name, scan, min((path for path in scan.parent.iterdir() if path.name.lower() in names), default=None))
+    return SceneFiles(
+        name, scan, min((path for path in scan.parent.iterdir() if path.name.lower() in names), default=None)
+    )

@@ -18,13 +18,13 @@ from torch import Tensor
 from ..errors import InputError
 from ..io import Cloud, read_mesh
 from ..io.read import cloud_of, is_recording, read_contents
-from ..io.scenes import Scene
+from ..io.scene_folders import SceneFiles
 from ..mapping import Projector
 from ..meshing import Surface
 from ..models import PreparedScan, SparseConvONet, load_model, prepare
+from .mesh_labels import Reference
 from .own_files import find_scans
-from .reference import Reference
-from .scans import Rig, Scan, lengths
+from .sensors.scan import Rig, Scan, lengths
 
 HELD_OUT, RUN = 3, 4  # one point in so many, or one run of so many frames
 VALIDATED = 8  # one scan in so many is kept for validation, if there are two or more
@@ -40,7 +40,7 @@ class OwnScans:
         others = [scene for number, scene in enumerate(scenes) if (number % VALIDATED == 1) == validation]
         self.scenes, self.most = others or scenes, most
         self._read, self._region = lru_cache(2)(_read), lru_cache(KEPT)(self._make)
-        self._sizes: dict[Scene, int] = {}
+        self._sizes: dict[SceneFiles, int] = {}
 
     def draw(self, rng: Generator) -> tuple[Reference, Scan, float]:
         """A scan in units of its typical voxel, which is therefore 1."""
@@ -54,7 +54,7 @@ class OwnScans:
             reference = replace(reference, targets=scan[held])
         return reference, replace(scan[order], coverage=KDTree(scan.surface[order], balanced_tree=False)), 1.0
 
-    def _make(self, scene: Scene, region: int) -> tuple[Reference, Scan]:
+    def _make(self, scene: SceneFiles, region: int) -> tuple[Reference, Scan]:
         cloud, held = self._read(scene)
         if len(cloud) > self.most:
             reach = lengths(cloud.points - cloud.points[np.random.default_rng(region).integers(len(cloud))])
@@ -65,7 +65,7 @@ class OwnScans:
             raise InputError(f"{scene.scan}: {error}") from None
 
 
-def _read(scene: Scene) -> tuple[Cloud, Cloud | None]:
+def _read(scene: SceneFiles) -> tuple[Cloud, Cloud | None]:
     """The scan and, of a recording that has enough frames and no truth, the fusion of those that are held out."""
     if is_recording(scene.scan) and not scene.truth:
         shown = read_contents(scene.scan, frames=lambda number: number // RUN % HELD_OUT != 1)

@@ -7,8 +7,8 @@ from numpy.random import Generator
 
 from .draws import log_uniform
 from .labels import Ball, Truth, label
-from .rooms import Room
-from .scans import Scan, unit
+from .scenes.rooms import Room
+from .sensors.scan import Scan, unit
 
 
 @dataclass(frozen=True)

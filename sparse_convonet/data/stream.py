@@ -11,13 +11,13 @@ from threadpoolctl import threadpool_limits
 
 from ..io import Up
 from ..models import Batch
+from ..preprocess import Patches
 from ..settings import Settings
-from ..survey import Survey
 from .catalogue import scan_something
 from .examples import Subject, make_example
-from .meshes import MeshLibrary
 from .own_scans import OwnScans
-from .scans import Scan
+from .scenes.meshes import MeshLibrary
+from .sensors.scan import Scan
 from .simulation import Simulation
 
 
@@ -86,7 +86,7 @@ class Stream:
         if self.own and rng.random() < self.config.scans_share:
             return self.own.draw(rng)
         room, scan = scan_something(rng, self.config.rays, self.meshes)
-        return Simulation(room), scan, Survey.of(scan.points.astype(float), np.arange(len(scan))).voxel_size
+        return Simulation(room), scan, Patches.of(scan.points.astype(float), np.arange(len(scan))).voxel_size
 
     def _example(self, number: int, source: int) -> Batch:
         rng, config = np.random.default_rng([*self.seed, 3, number]), self.config

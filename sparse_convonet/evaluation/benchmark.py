@@ -9,8 +9,8 @@ import numpy as np
 from trimesh import Trimesh
 
 from ..data import CubeScene, StoredScenes
-from ..data import cube_examples as examples
-from ..data.cube_stream import check_suits
+from ..data.unit_cube import examples as examples
+from ..data.unit_cube.stream import check_suits
 from ..io import Cloud
 from ..meshing import Finish
 from ..models import Model

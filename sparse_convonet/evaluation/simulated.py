@@ -9,8 +9,8 @@ from trimesh import Trimesh
 
 from ..data import Room, Scan
 from ..data.catalogue import KINDS, scan_a
-from ..data.meshes import MeshLibrary
-from ..data.scans import cells
+from ..data.scenes.meshes import MeshLibrary
+from ..data.sensors.scan import cells
 from .metrics import sample
 
 SEED, RAYS = (1, 1), 200_000  # an odd number begins the seed of held-out data

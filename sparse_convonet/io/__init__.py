@@ -6,7 +6,7 @@ from .coordinates import in_lengths
 from .objects import ScanLike, as_rows, to_cloud
 from .read import SCAN_SUFFIXES, check_scan_path, describe, read_cloud, read_mesh, read_sweeps, read_voxels
 from .up import find_up, up_direction, up_of
-from .voxels import Voxels
+from .voxels import VoxelGrid
 from .write import MESH_SUFFIXES, check_mesh_path, write_mesh
 
 __all__ = [
@@ -16,7 +16,7 @@ __all__ = [
     "ScanLike",
     "Up",
     "UpLike",
-    "Voxels",
+    "VoxelGrid",
     "as_rows",
     "bulk",
     "check_mesh_path",

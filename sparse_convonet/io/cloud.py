@@ -10,7 +10,7 @@ import numpy as np
 
 from ..budget import reserve
 from ..geometry import UpLike, up_vector
-from .voxels import Voxels
+from .voxels import VoxelGrid
 
 if TYPE_CHECKING:
     from .recordings.frame import Frame
@@ -26,7 +26,7 @@ class Cloud:
     normals: np.ndarray | None = None  # (N, 3) float32, into the air; unchecked, so a row may be zero, NaN or wrong
     colours: np.ndarray | None = None  # (N, 3) uint8
     up: UpLike | None = None  # where the source knows gravity
-    voxels: Voxels | None = None  # the grid that the points stand for, for the models that read one
+    voxels: VoxelGrid | None = None  # the grid that the points stand for, for the models that read one
     sensors: np.ndarray | None = None  # (3,) or (N, 3) float64: where each point was seen from, or NaN if unknown
     units: np.ndarray | None = None  # (3,) metres in a unit of x, y and z, where those differ, as with degrees
     rays: np.ndarray | None = None  # (R, 2, 3) float64: more sensors, and points that they saw, as a recording has

@@ -20,7 +20,7 @@ from .columns import parse_names
 from .contents import Contents
 from .recordings.layouts import layout_of
 from .sampling import sample_surface
-from .voxels import Voxels
+from .voxels import VoxelGrid
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -101,7 +101,7 @@ def read_mesh(path: str | Path) -> Trimesh:
     return Trimesh(cloud.points, contents.faces, vertex_colors=cloud.colours, process=False)
 
 
-def read_voxels(path: str | Path) -> Voxels:
+def read_voxels(path: str | Path) -> VoxelGrid:
     """The grid of a binvox file."""
     if not (voxels := read_contents(Path(path)).vertices.voxels):
         raise InputError(f"{path}: voxels are read from .binvox files")

@@ -92,15 +92,14 @@ def _are_whole(values: np.ndarray) -> bool:
 
 def _thickness(rows: np.ndarray) -> float:
     """Of the thicker patches among (S, 3) points, over their width, with each axis at one spread. NaN for too few."""
-    from scipy.spatial import KDTree
+    from ..preprocess.patches import fit_planes
 
     rows = np.random.default_rng(0).permutation(np.unique(rows, axis=0))
     if len(rows) < PROBES:
         return np.nan
     rows = (rows - rows.mean(axis=0)) / rows.std(axis=0).clip(1e-300)
-    patches = rows[KDTree(rows).query(rows[:PROBES], NEIGHBOURS)[1]]
-    spreads = np.linalg.svd(patches - patches.mean(axis=1, keepdims=True), compute_uv=False)
-    return float(np.quantile(spreads[:, 2] / spreads[:, 0], 0.8))  # walls stay flat whatever stands in for z
+    spreads = fit_planes(rows, PROBES, NEIGHBOURS).spreads
+    return float(np.quantile(spreads[:, 0] / spreads[:, 2], 0.8))  # walls stay flat whatever stands in for z
 
 
 def _are_normals(rows: np.ndarray) -> bool:

@@ -31,11 +31,11 @@ def up_of(mesh: Trimesh, up: UpLike | None = None) -> np.ndarray:
 
 def up_direction(points: ArrayLike, normals: ArrayLike | None = None) -> np.ndarray:
     """The (3,) unit vector that points up among (N, 3) points, or z if they show none. Normals point into the air."""
-    from ..survey import align, tidy
+    from ..preprocess import align, clean
 
     cloud = to_cloud(Cloud(as_rows(points, "points"), None if normals is None else as_rows(normals, "normals")))
     try:
-        return align(tidy(cloud.points, finer=0), cloud.normals).up
+        return align(clean(cloud.points, finer=0), cloud.normals).up
     except InputError:  # they have no surface
         return up_vector("z")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 
 @dataclass(frozen=True, eq=False)
-class Voxels:
+class VoxelGrid:
     filled: np.ndarray  # (X, Y, Z) bool
     translation: np.ndarray  # (3,) the grid's lowest corner
     scale: float  # the length of its longest side

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from ..sparse import Octree, keys
 from ..sparse.octree import level_of
-from .cubes import EDGES, FACES, triangle_table
 from .implicit import seen_facing
 from .lattice import COLUMNS, OCCUPIED, SEEN, XYZ, KeyedRows, Lattice, Logits, centres, where
+from .marching_cubes import EDGES, FACES, triangle_table
 from .surface import Origins, Surface
 
 Seam = AbstractContextManager[tuple[Octree, KeyedRows]]  # lends what other tiles have settled, and gets the new samples

@@ -7,9 +7,9 @@ import torch
 
 from .extraction import Seam, extract_surface
 from .flattening import flattened
+from .hole_filling import fill_holes
 from .implicit import Implicit, seen_facing
 from .lattice import COLUMNS, KeyedRows
-from .lids import lids
 from .solids import solid_behind, sound_shells
 from .surface import Surface
 from .trimming import trimmed
@@ -32,7 +32,7 @@ class Finish:
         body = self.open(field)
         if self.watertight:
             return body.select(sound_shells(body, field.typical)[body.faces[:, 0]])
-        return body.extended(self.lids(body, field.typical))
+        return body.extended(self.fillings(body, field.typical))
 
     def open(self, field: Implicit, seam: Seam | None = None) -> Surface:
         """The work that can be done tile by tile."""
@@ -43,9 +43,9 @@ class Finish:
             surface = solid_behind(surface, samples, field.logits, field.typical, seam)
         return flattened(surface, field.points, field.typical)
 
-    def lids(self, surface: Surface, typical: int = 1) -> Surface:
+    def fillings(self, surface: Surface, typical: int = 1) -> Surface:
         """What is added to the whole. A solid has a hole only where one tile found a part that the last did not."""
-        return lids(surface, None if self.watertight else typical * (BOLD_HOLE if self.fill else HOLE))
+        return fill_holes(surface, None if self.watertight else typical * (BOLD_HOLE if self.fill else HOLE))
 
     def _sheet(self, field: Implicit, seam: Seam | None) -> Surface:
         level = BOLDLY_SEEN if self.fill else min(field.trim, max(_best_seen(field) - LEEWAY, 0))

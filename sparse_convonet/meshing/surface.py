@@ -27,7 +27,7 @@ class Surface:
     faces: Tensor  # (F, 3), anticlockwise from the air
     seen: Tensor  # (V,) logits
     origins: Origins | None = None
-    homes: Tensor | None = None  # (V, 3) where no faces would intersect. The hub of a lid has none, and holds NaN
+    homes: Tensor | None = None  # (V, 3) where no faces would intersect. The hub of a filling has none, and holds NaN
 
     def select(self, keep: Tensor) -> "Surface":
         """The faces in an (F,) mask, and the vertices that they use."""

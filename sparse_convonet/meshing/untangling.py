@@ -57,15 +57,15 @@ def _refit_around(tree: Hierarchy, moved: np.ndarray) -> np.ndarray:
     return np.array(changed)[1:]
 
 
-def fitted(body: Surface, lids: Surface, closed: bool = False) -> Surface:
-    """A lid whose fan intersects anything is cut anew. Faces that still do are left out, unless it must be `closed`."""
-    if not len(lids.faces):
-        return lids
-    count, fans = len(body.vertices), lids.faces.numpy()
+def fitted(body: Surface, fillings: Surface, closed: bool = False) -> Surface:
+    """A hole's fan that intersects anything is cut anew. Faces that still do go, unless it must be `closed`."""
+    if not len(fillings.faces):
+        return fillings
+    count, fans = len(body.vertices), fillings.faces.numpy()
     near = _faces_near(body, fans[:, 0], fans[:, 2] - count)
     # A large body has no room for a copy, so its few faces that matter are numbered anew.
     used, local = np.unique(np.concatenate([fans, near]), return_inverse=True)
-    vertices = np.concatenate([body.vertices.numpy()[used[used < count]], lids.vertices.numpy()])
+    vertices = np.concatenate([body.vertices.numpy()[used[used < count]], fillings.vertices.numpy()])
     fans, near = np.split(local.reshape(-1, 3), [len(fans)])
     misfits = _misfits(vertices, near, fans)
     if misfits.any():
@@ -75,26 +75,26 @@ def fitted(body: Surface, lids: Surface, closed: bool = False) -> Surface:
     faces = used[fans]
     hubs, rows = np.unique(faces[faces >= count] - count, return_inverse=True)
     faces[faces >= count] = count + rows
-    return Surface(lids.vertices[hubs], torch.from_numpy(faces), lids.seen[hubs])
+    return Surface(fillings.vertices[hubs], torch.from_numpy(faces), fillings.seen[hubs])
 
 
-def _faces_near(body: Surface, rims: np.ndarray, lids: np.ndarray) -> np.ndarray:
-    """(N, 3) the faces that reach into the box around any lid, from (R,) vertices on rims and their (R,) lids."""
-    vertices, faces, count = body.vertices.numpy(), body.faces.numpy(), lids.max() + 1
+def _faces_near(body: Surface, rims: np.ndarray, fillings: np.ndarray) -> np.ndarray:
+    """(N, 3) the faces that reach into the box around any hole, from (R,) vertices on rims and their (R,) holes."""
+    vertices, faces, count = body.vertices.numpy(), body.faces.numpy(), fillings.max() + 1
     corners = np.full((count, 2, 3), [[np.inf], [-np.inf]], np.float32)
-    np.minimum.at(corners[:, 0], lids, vertices[rims])
-    np.maximum.at(corners[:, 1], lids, vertices[rims])
+    np.minimum.at(corners[:, 0], fillings, vertices[rims])
+    np.maximum.at(corners[:, 1], fillings, vertices[rims])
     boxes = Hierarchy.of(corners.reshape(-1, 3), 2 * np.arange(count)[:, None] + [0, 1, 1])
     return faces[reaching(boxes, vertices, faces)]
 
 
-def _misfits(vertices: np.ndarray, near: np.ndarray, lids: np.ndarray) -> np.ndarray:
-    """(L,) whether each of the lids' faces intersects another face, or repeats one of its sides."""
-    tree = Hierarchy.of(vertices, faces := np.concatenate([lids, near]))
+def _misfits(vertices: np.ndarray, near: np.ndarray, fillings: np.ndarray) -> np.ndarray:
+    """(L,) whether each of the fillings' faces intersects another face, or repeats one of its sides."""
+    tree = Hierarchy.of(vertices, faces := np.concatenate([fillings, near]))
     _, sides, copies = np.unique(faces << 32 | np.roll(faces, 1, 1), return_inverse=True, return_counts=True)
     misfits = (copies[sides].reshape(-1, 3) > 1).any(1)
     misfits[tree.rows[all_intersections(tree)]] = True
-    return misfits[: len(lids)]
+    return misfits[: len(fillings)]
 
 
 def _recut(vertices: np.ndarray, fan: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ class Crop(_Columns):
 
 @dataclass(frozen=True)
 class Batch(_Columns):
-    """Whole scans for the compass, and crops of them from coarse to fine, each with voxels half as large."""
+    """Whole scans for orienting normals, and crops of them from coarse to fine, each with voxels half as large."""
 
     points: Points  # (N,) around the origin, in units of the scan's typical voxel
     normals: Tensor  # (N, 3) the true normals

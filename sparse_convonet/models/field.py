@@ -13,13 +13,12 @@ from torch import Tensor
 from ..errors import InputError
 from ..io import up_vector
 from ..mapping import Places, Space
-from ..meshing import Finish, Surface, untangled, whole_surface
+from ..meshing import Finish, Surface, untangled
+from ..preprocess.directions import Sides
 from ..sparse import Grid, Octree
-from ..survey.sides import Sides
 
 CHUNK, LARGE_CHUNK = 1 << 15, 1 << 19  # queries at a time: few stay in cache; many suit a GPU or a fused kernel
 FAR = 1e12  # voxels: float32 still holds its square
-STEEPNESS = 8.0  # logits a voxel, with which a solid ends at the bounds
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,6 @@ class Field:
     grid: Grid
     points: Tensor  # (N, 3) in voxel units: the scan, near which the surface lies
     decode: Callable[[Tensor], Tensor]  # (M, 3) in voxel units to (M, 5) logits
-    bounds: Tensor | None = None  # (2, 3) in voxel units: if given, the surface is closed and lies anywhere in them
-    level: float = 0  # the logit at which that closed surface lies
     octree: Octree = field(default_factory=Octree)  # how finely it is resolved in each place
     typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
     trim: float = 2.6  # the seen logit above which surface is kept
@@ -54,20 +51,20 @@ class Field:
             return torch.cat([self.decode(chunk) for chunk in xyz.split(self.chunk if xyz.is_cpu else LARGE_CHUNK)])
 
     def solidity(self, xyz: Tensor) -> Tensor:
-        """`logits`, shifted to be zero on the surface and negative beyond the bounds."""
-        occupied, seen = self.logits(xyz)[:, :2].T
-        occupied = occupied - self.level
-        if self.bounds is not None:
-            occupied = occupied.minimum(STEEPNESS * (xyz - self.bounds[0]).minimum(self.bounds[1] - xyz).amin(1))
-        return torch.stack([occupied, seen], dim=1)
+        """(M, 2) the first two logits, of which the first is zero on the surface."""
+        return self.logits(xyz)[:, :2]
 
     def to_voxels(self, places: Tensor) -> Tensor:
         """(M, 3) in the scan's coordinates, on any device."""
         return self.grid.to_voxels(places.to(self.points.device))
 
     def surface(self, finish: Finish) -> Surface:
-        """On the CPU. The paper's models have no sheet: their one surface is closed."""
-        return untangled(finish(self) if self.bounds is None else whole_surface(self))
+        """On the CPU."""
+        return untangled(finish(self))
+
+    def confidence(self, surface: Surface) -> np.ndarray:
+        """(V,) the probability that the scanner saw each vertex."""
+        return surface.seen.sigmoid().cpu().numpy()
 
     @cached_property
     def sheet(self) -> Surface:

@@ -14,11 +14,10 @@ from torch.nn.functional import normalize, pad
 
 from ..budget import reserve
 from ..io import Cloud, ScanLike
-from ..sparse import tracked
-from ..survey import Workload, costs
+from ..sparse import keys, tracked
 from .preparation import PreparedScan, prepare
 
-GRAPH_APPETITE = 3  # bytes of encoding and its backward pass, for each of encoding alone
+PER_POINT, PER_BLOCK = 900, 100_000  # bytes of encoding and its backward pass. A block is four typical voxels wide
 SAME_DIRECTION, SAME_PLACE = 1e-4, 0.01  # the most that rounding explains: in a unit vector, and in voxels
 
 
@@ -80,9 +79,8 @@ def prepare_tracked(scan: ScanLike, directions: ArrayLike | None, voxel_size: fl
 def reserve_graph(scan: PreparedScan, model: nn.Module) -> None:
     """A graph cannot be tiled, so a scan whose graph would not fit is refused."""
     if scan.points.is_cpu and tracked(scan.points, scan.directions, *model.parameters()):
-        blocks = len(Workload.of(scan.points.detach().numpy(), voxel_size=scan.typical).blocks)
-        one_pass = costs.PASS_PER_POINT * len(scan.points) + costs.PASS_PER_BLOCK * blocks
-        reserve(GRAPH_APPETITE * one_pass, "keeping this scan's graph for gradients")
+        blocks = keys.distinct(keys.pack((scan.points.detach() / (4 * scan.typical)).floor().long()))
+        reserve(PER_POINT * len(scan.points) + PER_BLOCK * len(blocks), "keeping this scan's graph for gradients")
 
 
 def _moving_with(values: Tensor, source: Tensor) -> Tensor:

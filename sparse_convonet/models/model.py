@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from ..settings import Settings
 from ..sparse import EngineName
-from .field import Field
 
 # What `encode` expects. All but the first are Y-up. A room lies in the unit cube with its floor at y = -0.5, and an
 # object is centred in that cube.
@@ -20,10 +19,15 @@ Width = Annotated[int, pydantic.Field(gt=0, le=1024)]  # a number of channels
 KINDS: dict[str, type["Model"]] = {}
 
 
+class ModelConfig(Settings):
+    takes_any_scan: ClassVar[bool] = True  # in any units and pose, as a `PreparedScan`; or else it needs a frame
+    trains_on_crops: ClassVar[bool] = False  # of unit-cube scenes, so it cannot be validated on whole ones
+
+
 class Model(nn.Module):
     """A subclass that sets `Config` can be named in configs and checkpoints, by the default of that class's `kind`."""
 
-    Config: ClassVar[type[Settings]]
+    Config: ClassVar[type[ModelConfig]]
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -46,9 +50,13 @@ class Model(nn.Module):
     def input(self) -> Input:
         return getattr(self.config, "input", "points")
 
-    def encode(self, points: Any) -> Field:
-        """The field of (N, 3) points in the model's frame."""
+    def encode(self, points: Any) -> Any:
+        """The `Field` of (N, 3) points in the model's frame."""
         raise NotImplementedError
+
+    def memory(self, points: Tensor) -> float:
+        """Bytes while those points are encoded and their field is meshed, if it cannot be tiled."""
+        return 0
 
     def losses(self, batch: Any, guided: bool = False) -> dict[str, Tensor]:
         """The terms to minimise. In the first steps, which are `guided`, a model may lean on the true surface."""
@@ -67,4 +75,4 @@ def _of_its_kind(values: Any) -> Any:
     return KINDS[kind].Config.model_validate(values)
 
 
-AnyConfig = Annotated[SerializeAsAny[Settings], BeforeValidator(_of_its_kind)]
+AnyConfig = Annotated[SerializeAsAny[ModelConfig], BeforeValidator(_of_its_kind)]

@@ -12,9 +12,9 @@ from torch import Tensor
 from ..errors import InputError
 from ..geometry import unit
 from ..io import Cloud, ScanLike, UpLike, as_rows, in_lengths, to_cloud, up_vector
+from ..preprocess import FINER, align, by_parts, clean, repairs
+from ..preprocess.directions import Sides
 from ..sparse import Grid, dot, keys
-from ..survey import FINER, align, by_parts, repairs, tidy
-from ..survey.sides import Sides
 
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
 SAMPLE = 100_000
@@ -65,7 +65,7 @@ def prepare(
     hints = cloud.normals if directions is None else as_rows(directions, "directions", np.float32)
     if hints is not None and len(hints) != len(cloud):
         raise InputError(f"there are {len(hints):,} directions for {len(cloud):,} points")
-    found = tidy(cloud.points, voxel_size, finer)
+    found = clean(cloud.points, voxel_size, finer)
     alignment = align(found, hints, cloud.sensors, cloud.up if up is None else up, flip)
     axes, given = alignment.axes, alignment.directions
     # A wall through the middle is kept off the voxels' borders.

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
+from ..budget import BASE, check_fits
 from ..errors import InputError
 from ..io import Cloud, UpLike, bulk, in_lengths, up_vector, upright
-from ..models import Field, Model, PreparedScan, SlidingWindows, prepare
-from ..models.dense import CubeModel
+from ..models import Field, Model, PreparedScan, prepare
 from ..models.model import Frame
+from ..models.unit_cube import BoundedField
 from ..sparse import Grid
-from ..survey import check_fits, costs
 
 FLOOR = -0.49  # the top of the floor in the paper's rooms
 STRAYS = 0.005  # the share of points that may lie beyond each side of a scan's box
@@ -20,19 +20,23 @@ SAMPLE = 50_000
 MOST_POINTS, MOST_VOXELS = {"room": 10_000, "object": 3000}, 32  # what the paper's models are trained on
 
 
-def encode_in_frame(cloud: Cloud, model: Model, up: UpLike | None, max_memory: int | None) -> Field:
+def encode_in_frame(
+    cloud: Cloud, model: Model, voxel_size: float | None, max_memory: int | None, up: UpLike | None, flip: bool
+) -> Field:
     """The field, in the cloud's own coordinates, of a model that expects a frame."""
+    if voxel_size is not None:
+        raise InputError("this model has a resolution of its own, so it takes no voxel size")
+    if flip:
+        raise InputError("the paper's models are not told the side of the air, so it cannot be flipped")
     if model.input == "voxels":
         return _encode_voxels(cloud, model, "y" if up is None else up)
-    tidy = prepare(in_lengths(cloud), up=up, finer=0)
-    xyz = tidy.grid.to_world(tidy.points).numpy()
+    scan = prepare(in_lengths(cloud), up=up, finer=0)
+    xyz = scan.grid.to_world(scan.points).numpy()
     xyz = xyz[bulk(xyz)]
-    placement = place(xyz, model.frame, tidy, stated=up is not None)
+    placement = place(xyz, model.frame, scan, stated=up is not None)
     inputs = placement.to_frame(xyz[: MOST_POINTS.get(model.frame)])
-    features = 0.0
-    if isinstance(model, CubeModel | SlidingWindows) and model.device.type == "cpu":
-        features = model.memory(torch.from_numpy(inputs))
-    check_fits(max_memory, costs.BASE + cloud.nbytes + features, "this model and scan need")
+    features = model.memory(torch.from_numpy(inputs)) if model.device.type == "cpu" else 0
+    check_fits(max_memory, BASE + cloud.nbytes + features, "this model and scan need")
     field = placement.to_scan(model.encode(inputs))
     return replace(field, grid=field.grid.in_units(cloud.units))
 
@@ -62,12 +66,11 @@ class Placement:
     def to_frame(self, points: np.ndarray) -> np.ndarray:
         return (points - self.origin) @ self.turn / self.scale
 
-    def to_scan(self, field: Field) -> Field:
-        """The same solid in the scan's coordinates, with its surface at even odds."""
+    def to_scan(self, field: BoundedField) -> Field:
         inner, turn = field.grid.to(torch.device("cpu")), torch.from_numpy(self.turn)
         origin = torch.from_numpy(self.origin) + self.scale * turn @ inner.origin
         grid = Grid(origin, self.scale * inner.voxel_size, turn @ inner.axes)
-        return Field(grid.to(field.points.device), field.points, field.solidity, field.bounds, up=self.turn[:, 1])
+        return field.on_grid(grid, self.turn[:, 1])
 
 
 def place(points: np.ndarray, frame: Frame, scan: PreparedScan, stated: bool) -> Placement:

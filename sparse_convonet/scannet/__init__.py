@@ -1,8 +1,8 @@
 """Whole data sets of scenes: ScanNet, Matterport3D and the paper's copies of them."""
 
-from ..io.scenes import find_scenes
+from ..io.scene_folders import find_scenes
 from .batch import TABLE, reconstruct_scenes
 from .ranks import join_ranks
-from .recipe import Recipe
+from .recipe import SceneOptions
 
-__all__ = ["TABLE", "Recipe", "find_scenes", "join_ranks", "reconstruct_scenes"]
+__all__ = ["TABLE", "SceneOptions", "find_scenes", "join_ranks", "reconstruct_scenes"]

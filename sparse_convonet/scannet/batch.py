@@ -14,13 +14,13 @@ from ..errors import InputError
 from ..evaluation import metered
 from ..io import write_mesh
 from ..io.paths import check_outputs
-from ..io.scenes import Scene
+from ..io.scene_folders import SceneFiles
 from ..models import Model, load_model
 from ..models.checkpoint import SHIPPED
 from ..reconstruction import reconstruct
 from .inputs import axis_alignment, load_scan, score
 from .ranks import Ranks
-from .recipe import Recipe
+from .recipe import SceneOptions
 from .records import Row, recall, remember, stamps, write_table
 
 TABLE = "metrics.csv"
@@ -28,9 +28,9 @@ log = logging.getLogger(__name__)
 
 
 def reconstruct_scenes(
-    scenes: list[Scene],
+    scenes: list[SceneFiles],
     out: Path,
-    recipe: Recipe,
+    recipe: SceneOptions,
     ranks: Ranks = Ranks(),  # noqa: B008
     watch: Callable[[str], AbstractContextManager[Any]] = nullcontext,
     report: Callable[[Row], None] = lambda row: None,
@@ -60,11 +60,11 @@ def reconstruct_scenes(
     return rows
 
 
-def _outputs(scene: Scene, out: Path) -> tuple[Path, Path, Path]:
+def _outputs(scene: SceneFiles, out: Path) -> tuple[Path, Path, Path]:
     return out / f"{scene.name}.ply", out / f"{scene.name}.png", out / "records" / f"{scene.name}.json"
 
 
-def _attempt(scene: Scene, out: Path, model: Model, recipe: Recipe, settings: dict[str, Any]) -> Row:
+def _attempt(scene: SceneFiles, out: Path, model: Model, recipe: SceneOptions, settings: dict[str, Any]) -> Row:
     mesh, picture, record = _outputs(scene, out)
     try:
         inputs = settings | {"scan": scene.scan.name, "inputs": stamps(scene.files)}
@@ -80,7 +80,7 @@ def _attempt(scene: Scene, out: Path, model: Model, recipe: Recipe, settings: di
         return {"scene": scene.name, "status": "failed", "scan": str(scene.scan), "error": " ".join(cause.split())}
 
 
-def _process(scene: Scene, mesh_path: Path, picture_path: Path, model: Model, recipe: Recipe) -> Row:
+def _process(scene: SceneFiles, mesh_path: Path, picture_path: Path, model: Model, recipe: SceneOptions) -> Row:
     alignment = axis_alignment(scene) if recipe.align else None
     with metered() as cost:
         log.info("reading")

@@ -12,11 +12,11 @@ from ..evaluation import Protocol, surface_metrics
 from ..io import Cloud, read_cloud, read_mesh
 from ..io.read import cloud_of, read_contents
 from ..io.sampling import sample_evenly
-from ..io.scenes import Scene
-from .recipe import Recipe
+from ..io.scene_folders import SceneFiles
+from .recipe import SceneOptions
 
 
-def axis_alignment(scene: Scene) -> np.ndarray | None:
+def axis_alignment(scene: SceneFiles) -> np.ndarray | None:
     """The (4, 4) matrix in a ScanNet scene's notes. Those of the test scenes have none."""
     for line in scene.notes.read_text("utf-8-sig", "replace").splitlines() if scene.notes else ():
         key, _, values = line.partition("=")
@@ -31,7 +31,7 @@ def axis_alignment(scene: Scene) -> np.ndarray | None:
     return None
 
 
-def load_scan(scene: Scene, recipe: Recipe, alignment: np.ndarray | None) -> Cloud:
+def load_scan(scene: SceneFiles, recipe: SceneOptions, alignment: np.ndarray | None) -> Cloud:
     """The draws depend on the seed and the scene's name alone, and so not on the scenes around it."""
     rng = np.random.default_rng([recipe.seed, zlib.crc32(os.fsencode(scene.name))])
     cloud = cloud_of(read_contents(scene.scan)) if recipe.points is None else _draw(rng, scene, recipe.points)
@@ -46,7 +46,7 @@ def load_scan(scene: Scene, recipe: Recipe, alignment: np.ndarray | None) -> Clo
     return replace(cloud, points=points @ turn + shift, normals=normals, sensors=sensors)
 
 
-def score(mesh: Trimesh, scene: Scene, recipe: Recipe, alignment: np.ndarray | None) -> dict[str, float]:
+def score(mesh: Trimesh, scene: SceneFiles, recipe: SceneOptions, alignment: np.ndarray | None) -> dict[str, float]:
     """In metres, or by the paper's protocol if the scene has been fitted to its unit cube."""
     if scene.truth is None:
         return {}
@@ -63,7 +63,7 @@ def score(mesh: Trimesh, scene: Scene, recipe: Recipe, alignment: np.ndarray | N
     return surface_metrics(mesh, truth, protocol) | {"threshold": protocol.threshold}
 
 
-def _draw(rng: np.random.Generator, scene: Scene, count: int) -> Cloud:
+def _draw(rng: np.random.Generator, scene: SceneFiles, count: int) -> Cloud:
     """`count` points of a mesh's surface, or as many of a cloud's as it has."""
     contents = read_contents(scene.scan)
     if len(contents.faces):

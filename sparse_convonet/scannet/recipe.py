@@ -8,7 +8,7 @@ from ..settings import Settings
 from ..sparse import EngineName
 
 
-class Recipe(Settings):
+class SceneOptions(Settings):
     checkpoint: Path | None = None
     engine: EngineName = "native"
     device: str | None = None

@@ -44,7 +44,7 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _data_suits_model(self) -> Self:
-        if self.data.source == "simulated" and hasattr(self.model, "frame"):
+        if self.data.source == "simulated" and not self.model.takes_any_scan:
             raise ValueError("this model trains on unit-cube scenes: set data.source to paper, objects or a data set")
         if self.training.echo and self.data.source != "simulated":
             raise ValueError("training.echo is for the sparse model, with data.source=simulated")

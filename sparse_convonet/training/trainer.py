@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..models import Checkpoint, Model, build_model
 from ..models.checkpoint import SHIPPED
 from ..sparse import choose_device
-from . import feed, team
+from . import distributed, loader
 from .config import Config
 from .curves import Curves
 from .optimizer import OPTIMIZERS
@@ -32,7 +32,7 @@ Report = Callable[[Progress], None]
 def train(config: Config, folder: Path | str, device: str | None = None, report: Report = lambda _: None) -> Path:
     """Train in `folder`, or go on with the run that it holds, and return the path of the best checkpoint."""
     folder, processor = Path(folder), choose_device(device, config.engine)
-    with team.assembled(processor):
+    with distributed.process_group(processor):
         Trainer(config, folder, processor).run(report)
     return folder / BEST
 
@@ -43,10 +43,10 @@ class Trainer:
 
     def run(self, report: Report) -> None:
         with ExitStack() as stack:
-            self._restore(team.leaders(self._claim(stack) if team.is_leader() else None))
+            self._restore(distributed.broadcast(self._claim(stack) if distributed.is_leader() else None))
             report(self.progress)
             if self.progress.share(self.config) < 1:
-                if team.is_leader():
+                if distributed.is_leader():
                     self.log = stack.enter_context(Curves(self.folder, purge_step=self.progress.step + 1))
                 self._loop(report)
 
@@ -58,7 +58,7 @@ class Trainer:
         """Take the folder, and return what to begin with. Bad data or weights leave no trace in a new folder."""
         last, first = self.folder / LAST, None
         if not last.exists():
-            first, _ = _first_checkpoint(self.config), feed.open_stream(self.config, 0)
+            first, _ = _first_checkpoint(self.config), loader.open_stream(self.config, 0)
             self.validate = validator(self.config)
         stack.enter_context(claimed(self.folder, self.config))
         return first if first and not last.exists() else Checkpoint.read(last)
@@ -66,7 +66,7 @@ class Trainer:
     def _restore(self, checkpoint: Any) -> None:
         settings = self.config.training
         self.model: Model = checkpoint.model(self.config.engine, self.folder / LAST).to(self.device)
-        self.objective = team.shared_objective(self.model)
+        self.objective = distributed.shared_objective(self.model)
         self.optimizer = OPTIMIZERS[settings.optimizer](self.model, settings.weight_decay, checkpoint.optimizer)
         self.progress = Progress(**checkpoint.run.get("progress", {}))
 
@@ -81,17 +81,17 @@ class Trainer:
                 losses = self._step(batch)
                 compiled = config.training.clock == "steps" and progress.step == first
                 now = time.monotonic()
-                progress.seconds = team.leaders(progress.seconds + (0 if compiled else now - clock))
+                progress.seconds = distributed.broadcast(progress.seconds + (0 if compiled else now - clock))
                 progress.step, clock = progress.step + 1, now
-                if team.is_leader():
+                if distributed.is_leader():
                     self._record(losses, before)
                 report(progress)
 
     @contextmanager
     def _batches(self) -> Iterator[Iterator[Any]]:
-        rng = np.random.default_rng([self.config.seed, team.rank(), self.progress.step])
-        fresh = feed.batches(self.config, self.progress.step, self.device)
-        with closing(fresh), closing(feed.echoed(fresh, self.device, rng)) as echoed:
+        rng = np.random.default_rng([self.config.seed, distributed.rank(), self.progress.step])
+        fresh = loader.batches(self.config, self.progress.step, self.device)
+        with closing(fresh), closing(loader.echoed(fresh, self.device, rng)) as echoed:
             yield echoed if self.config.training.echo else fresh
 
     def _step(self, batch: Any) -> dict[str, float]:

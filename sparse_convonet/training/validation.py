@@ -8,9 +8,8 @@ import numpy as np
 import torch
 
 from ..data import CubeStream, Stream
-from ..data.cube_examples import Trial
+from ..data.unit_cube.examples import Trial
 from ..models import Model
-from ..models.cube import CubeConfig
 from .config import Config
 
 SEED = 1, 0
@@ -25,7 +24,7 @@ def validator(config: Config) -> Callable[[Model], dict[str, float]]:
         held_out = Stream(data, config.model, SEED, validation=True)
         return partial(_losses, held_out.batches(range(count)))
     stream = CubeStream(data, config.model, SEED, "val")
-    if isinstance(config.model, CubeConfig) and not hasattr(config.model, "crop"):  # it takes whole scenes at once
+    if not (config.model.takes_any_scan or config.model.trains_on_crops):
         return partial(_overlap, stream.trials(count))
     return partial(_losses, stream.batches(range(count)))
 

@@ -16,7 +16,7 @@ import trimesh
 from PIL import Image
 
 from sparse_convonet import InputError, cli
-from sparse_convonet.scannet import Recipe, find_scenes
+from sparse_convonet.scannet import SceneOptions, find_scenes
 from sparse_convonet.scannet.inputs import axis_alignment, load_scan
 from sparse_convonet.scannet.records import write_table
 
@@ -123,14 +123,14 @@ def test_a_list_elsewhere_needs_a_root_and_a_table_of_points_is_no_list(data, tm
 @pytest.mark.parametrize("source", ["clean_2", "sens"])
 def test_alignment_moves_points_and_turns_directions(data, source):
     (scene,) = find_scenes(data / "scannet/scans/scene0000_00", source)
-    cloud = load_scan(scene, Recipe(points=3000), axis_alignment(scene))
+    cloud = load_scan(scene, SceneOptions(points=3000), axis_alignment(scene))
     assert len(cloud) == 3000 and abs(made.signed_distance(cloud.points)).max() < 0.001
     assert np.mean(made.signed_distance(cloud.points + 0.02 * cloud.normals) > 0) > 0.98
 
 
 def test_noise_has_its_deviation_and_follows_the_seed(data):
     (scene,) = find_scenes(data / "scannet/scans/scene0000_00")
-    recipes = [Recipe(points=5000, noise=0.005, normals=False, seed=seed) for seed in (0, 0, 1)]
+    recipes = [SceneOptions(points=5000, noise=0.005, normals=False, seed=seed) for seed in (0, 0, 1)]
     first, again, other = (load_scan(scene, recipe, axis_alignment(scene)) for recipe in recipes)
     assert made.signed_distance(first.points).std() == pytest.approx(0.005, rel=0.06) and first.normals is None
     assert (first.points == again.points).all() and (first.points != other.points).all()

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 from sparse_convonet import InputError, load_model, reconstruct
 from sparse_convonet.cli import options
 from sparse_convonet.meshing import Finish
-from sparse_convonet.models import build_model, cube, prepare
+from sparse_convonet.models import build_model, prepare, unit_cube
 from sparse_convonet.sparse import (
     EngineName,
     Points,
@@ -25,8 +25,8 @@ from sparse_convonet.sparse import (
     reference,
     voxelize,
 )
-from sparse_convonet.survey import Workload
-from sparse_convonet.training import Config, team
+from sparse_convonet.tiling.costs import Workload
+from sparse_convonet.training import Config, distributed
 
 MINKOWSKI = "sparse_convonet.sparse.minkowski.engine"
 
@@ -58,7 +58,7 @@ def test_more_ranks_than_gpus_share_them(gpus, monkeypatch, ranks, device, backe
     monkeypatch.setattr(torch.cuda, "set_device", Mock())
     monkeypatch.setattr(torch.distributed, "init_process_group", start := Mock())
     monkeypatch.setattr(torch.distributed, "destroy_process_group", Mock())
-    with team.assembled(chosen := choose_device()):
+    with distributed.process_group(chosen := choose_device()):
         assert (str(chosen), start.call_args.args) == (device, (backend,))
 
 
@@ -135,7 +135,7 @@ def test_a_scan_becomes_the_same_mesh_without_leaving_the_device(room):
 
 @pytest.mark.parametrize("name", ["dense_combined", "dense_windows"])
 def test_the_papers_models_reconstruct_on_the_device(room, monkeypatch, name):
-    monkeypatch.setattr(cube, "LATTICE", 16)
+    monkeypatch.setattr(unit_cube, "LATTICE", 16)
     small = [f"model.{grid}={{resolution: 8, levels: 2, channels: 8}}" for grid in ("planes", "volume")]
     windows = ["model.window=8", "model.voxel_size=0.3"] if name == "dense_windows" else []
     model, points = build_model(Config.load(name, [*small, *windows, "model.threshold=0.01"]).model), room.points[:500]

@@ -10,7 +10,7 @@ from trimesh.exchange.binvox import parse_binvox
 from ...budget import reserve
 from ...errors import InputError
 from ..contents import Contents, as_cloud
-from ..voxels import Voxels
+from ..voxels import VoxelGrid
 
 MAX_VOXELS = 1024**3
 
@@ -27,5 +27,5 @@ def read(path: Path) -> Contents:
     if not 0 < scale < math.inf:
         raise InputError(f"its scale is {scale:g}, which is not a length")
     reserve(2 * stored + 72 * int(lengths[values > 0].sum()), "reading it")
-    voxels = Voxels(np.repeat(values > 0, lengths).reshape(x, z, y).swapaxes(1, 2).copy(), translation, float(scale))
+    voxels = VoxelGrid(np.repeat(values > 0, lengths).reshape(x, z, y).swapaxes(1, 2).copy(), translation, float(scale))
     return Contents(replace(as_cloud(voxels.centres(voxels.filled)), voxels=voxels))

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from ...budget import reserve
 from ...errors import InputError
-from ...survey.origin import is_seen_from_origin
+from ...preprocess.origin import is_seen_from_origin
 from ..cloud import Cloud
 from ..contents import Contents, as_bytes, moved
 from .e57_container import Container, number

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...budget import reserve
 from ...errors import InputError
-from ...survey.origin import is_seen_from_origin
+from ...preprocess.origin import is_seen_from_origin
 from ..cloud import Cloud
 from ..contents import Contents, as_cloud, moved, require_points
 from .lines import open_text

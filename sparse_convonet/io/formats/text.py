@@ -28,7 +28,7 @@ HEAD, LONGEST = 200, 1 << 16  # lines in which the table must start, and the let
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     start: int  # lines before the first point
     delimiter: str | None
     width: int  # cells in a row
@@ -57,7 +57,7 @@ def read(path: Path, names: list[str] | None) -> Contents:
     return Contents(from_named({layout.header[at]: values for at, values in zip(layout.columns, table.T, strict=True)}))
 
 
-def _find_layout(lines: list[str]) -> Layout:
+def _find_layout(lines: list[str]) -> TableLayout:
     """The table starts under a row that names x, y and z, or else at the first row that starts with three numbers."""
     header: list[str] | None = None
     for start, line in enumerate(lines):
@@ -79,11 +79,11 @@ def _find_layout(lines: list[str]) -> Layout:
                     raise InputError(f"no x, y and z among its columns ({', '.join(above)}): {NAME_THEM}")
                 if header and len(cells) > 3 and cells[0].isdecimal() and not _names_points(header[:3]):
                     raise InputError(f"its header has {len(header)} words for {len(cells)} columns: {NAME_THEM}")
-                return Layout(_rewind(lines, start, delimiter), delimiter, len(cells), numeric, titled=titled)
+                return TableLayout(_rewind(lines, start, delimiter), delimiter, len(cells), numeric, titled=titled)
     raise InputError(f"found no points under a header with x, y and z, or at the start of rows: {NAME_THEM}")
 
 
-def _named_layout(lines: list[str], names: list[str]) -> Layout:
+def _named_layout(lines: list[str], names: list[str]) -> TableLayout:
     """The table starts at the first row that has numbers where the user's names put x, y and z."""
     xyz = [names.index(name) for name in find_columns(names)["points"]]
     for (start, line), delimiter in product(enumerate(lines), DELIMITERS):
@@ -100,10 +100,10 @@ def _is_numbering(cells: list[str]) -> bool:
     return cells == ["", *map(str, range(len(cells) - 1))]
 
 
-def _under(header: list[str], lines: list[str], start: int, delimiter: str | None) -> Layout:
+def _under(header: list[str], lines: list[str], start: int, delimiter: str | None) -> TableLayout:
     columns = [header.index(name) for names in find_columns(header).values() for name in names]
     width = max(len(_cells(lines[start], delimiter)), len(header))
-    return Layout(_rewind(lines, start, delimiter), delimiter, width, columns, header)
+    return TableLayout(_rewind(lines, start, delimiter), delimiter, width, columns, header)
 
 
 def _rewind(lines: list[str], start: int, delimiter: str | None) -> int:
@@ -128,7 +128,7 @@ def _names_points(names: list[str]) -> bool:
     return "points" in find_columns(names)
 
 
-def _read_table(lines: Iterable[str], layout: Layout, counted: bool) -> np.ndarray:
+def _read_table(lines: Iterable[str], layout: TableLayout, counted: bool) -> np.ndarray:
     """(N, C) values. In a `counted` file, each block of points follows a line that holds their number."""
     values, promised = array("d"), 0
     pick, width = itemgetter(*layout.columns), layout.width

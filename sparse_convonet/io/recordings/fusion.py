@@ -34,9 +34,9 @@ def fuse(frames: Iterable[Frame], up: Up | None = None) -> Contents:
     return Contents(surface.cloud(up), tally=tally)
 
 
-def _integrate(chosen: Sequence[Frame], tally: Tally) -> "Surface":
+def _integrate(chosen: Sequence[Frame], tally: Tally) -> "SurfelMap":
     """Every frame sees every surfel: the older ones as it adds its own, and the newer ones in a second pass."""
-    surface = Surface(np.array([frame.pose for frame in chosen], float).reshape(-1, 4, 4))
+    surface = SurfelMap(np.array([frame.pose for frame in chosen], float).reshape(-1, 4, 4))
     for number, view in enumerate(_decoded(chosen, coloured=True)):
         log.info(f"fusing frame {number + 1:,} of {len(chosen):,}")
         if view:
@@ -50,7 +50,7 @@ def _integrate(chosen: Sequence[Frame], tally: Tally) -> "Surface":
     return surface
 
 
-class Surface:
+class SurfelMap:
     """Surfels in the order of the frames that made them. They are kept about the first camera, in single precision."""
 
     def __init__(self, poses: np.ndarray) -> None:

@@ -29,7 +29,7 @@ SAMPLER = {"magFilter": 9729, "minFilter": 9987}  # linear, and linear between m
 def write(mesh: Trimesh, file: BinaryIO, turn: np.ndarray) -> None:
     """Vertices are float32, but a node's translation is text. Parts that lie far apart get a node each."""
     reserve(FACE_BYTES * len(mesh.faces), "GLB")
-    points, all_faces, asset = np.asarray(mesh.vertices) @ turn.T, np.asarray(mesh.faces), Asset()
+    points, all_faces, asset = np.asarray(mesh.vertices) @ turn.T, np.asarray(mesh.faces), AssetWriter()
     columns = {f"_{name.upper()}": values for name, values in attributes(mesh).items()}
     if not all(np.isfinite(values).all() for values in (points, *columns.values())):
         raise InputError("GLB cannot hold NaN or infinite values; use .ply")
@@ -47,7 +47,7 @@ def write(mesh: Trimesh, file: BinaryIO, turn: np.ndarray) -> None:
     asset.write(file)
 
 
-def _dress(asset: "Asset", mesh: Trimesh, points: np.ndarray) -> dict[str, np.ndarray]:
+def _dress(asset: "AssetWriter", mesh: Trimesh, points: np.ndarray) -> dict[str, np.ndarray]:
     """Add the mesh's matt material, and return the attributes of the vertices that go with it."""
     look: Json = {"metallicFactor": 0, "roughnessFactor": 1}
     asset.add("materials", {"pbrMetallicRoughness": look})
@@ -74,7 +74,7 @@ def _normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return normals
 
 
-class Asset:
+class AssetWriter:
     """A glTF tree, and the pieces of its one buffer."""
 
     def __init__(self) -> None:

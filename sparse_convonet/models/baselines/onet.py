@@ -6,10 +6,10 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ...sparse import EngineName
-from ..cube import CubeConfig
 from ..dense import CubeModel
 from ..dense.blocks import PoolingPointNet
 from ..model import Width
+from ..unit_cube import CubeConfig
 
 
 class ONetConfig(CubeConfig):

@@ -10,11 +10,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from ...sparse import EngineName, tracked
-from ..cube import CubeConfig
 from ..dense import CubeModel
 from ..dense.blocks import Decoder
 from ..dense.config import DecoderConfig
 from ..model import Width
+from ..unit_cube import CubeConfig
 from .pointnet2 import PointNet2
 
 

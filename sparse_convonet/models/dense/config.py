@@ -1,12 +1,12 @@
 """The shapes of the dense models."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from ...settings import Settings
-from ..cube import CubeConfig
 from ..model import Width
+from ..unit_cube import CubeConfig
 
 
 class UNetConfig(Settings):
@@ -61,6 +61,8 @@ class DenseConfig(CubeConfig):
 
 class WindowsConfig(DenseConfig):
     """The resolution of the planes and volume is that of a window's input."""
+
+    trains_on_crops: ClassVar[bool] = True
 
     kind: str = "windows"
     frame: Literal["room", "object", "metres"] = "metres"  # type: ignore[assignment]

@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...settings import Tree, merged, read_yaml
 from ..baselines.pointconv import PointConvConfig
 from ..checkpoint import Checkpoint
-from ..cube import CubeConfig
+from ..unit_cube import CubeConfig
 from .config import DenseConfig, WindowsConfig
 from .torch_files import read_state_dict
 

@@ -11,9 +11,9 @@ from ...errors import InputError
 from ...io import ScanLike
 from ...sparse import EngineName
 from ..batch import DenseBatch
-from ..cube import cube_field, points_in_cube
 from ..field import Field
 from ..model import Model
+from ..unit_cube import cube_field, points_in_cube
 from .blocks import Decoder
 from .config import DenseConfig
 from .encoder import Grids, PointFeatures, axes_of

@@ -9,9 +9,9 @@ from ...errors import InputError
 from ...io import ScanLike
 from ...sparse import EngineName
 from ..batch import DenseBatch
-from ..cube import bounded_field, finite_points, points_in_cube
 from ..field import Field
 from ..model import Model
+from ..unit_cube import bounded_field, finite_points, points_in_cube
 from .blocks import Decoder
 from .config import WindowsConfig
 from .encoder import Grids, PointFeatures, axes_of

@@ -46,7 +46,7 @@ class Cascade:
 
     @classmethod
     def run(cls, model: SparseConvONet, scan: PreparedScan, guesses: Tensor, part: Part | None = None) -> Self:
-        """For a scan on the model's device, and the compass's (N, 3) guesses."""
+        """For a scan on the model's device, and its (N, 3) guessed normals."""
         xyz, vectors, config = scan.points, [scan.directions, guesses], model.config
         top = part.top if part else first_level(xyz, scan.typical, config.most_passes)
         middle = (RESOLUTION // 2 * config.plane_pixel << top) * (top > 0)

@@ -4,14 +4,13 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from ...settings import Settings
-from ...survey import FINER
-from ..model import Width
+from ...preprocess import FINER
+from ..model import ModelConfig, Width
 
 Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]  # a U-Net's channels, finest level first
 
 
-class SparseConfig(Settings):
+class SparseConfig(ModelConfig):
     kind: str = "sparse"
     width: Width = 32  # of the features that queries read, and of the decoder
     volume: Widths | None = (32, 64, 64, 64, 64)  # None leaves the sparse volume out
@@ -19,8 +18,8 @@ class SparseConfig(Settings):
     plane_pixel: int = Field(default=2, gt=0, le=64)  # a pixel's side, in the first pass's voxels
     passes: int = Field(default=8, gt=0, le=10)  # the most times that the network runs, at ever finer voxels
     trim: float = 2.0  # the seen logit above which surface is kept
-    compass: Widths = (32, 64, 64, 64, 64)
-    compass_cell: int = Field(default=6, gt=0, le=64)  # the side of the compass's finest cells, in voxels
+    compass: Widths = (32, 64, 64, 64, 64)  # the U-Net that orients normals
+    compass_cell: int = Field(default=6, gt=0, le=64)  # the side of its finest cells, in voxels
     compass_planes: Annotated[Widths, Field(max_length=5)] | None = (16, 32, 32)
 
     @property

@@ -12,7 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 from ...meshing import seen_facing
 from ...sparse import Points, average, dot, keys, sum_by
 from ..batch import PROBE, Batch, Crop
-from .compass import Patches
+from .orientation import CellNormals
 from .volume import Features
 
 if TYPE_CHECKING:
@@ -25,14 +25,14 @@ SHALLOW = 2.0  # logits a voxel: a field that climbs more slowly has hardly plac
 
 
 def cascade_losses(model: SparseConvONet, batch: Batch, guided: bool) -> dict[str, Tensor]:
-    patches = model.compass(batch.points, model.engine)
-    terms: dict[str, Tensor] = defaultdict(lambda: batch.zoom.new_zeros(()), compass=patches.losses(batch.normals))
-    guesses, coarser = _guesses(patches, batch.normals), None
+    oriented = model.compass(batch.points, model.engine)
+    terms: dict[str, Tensor] = defaultdict(lambda: batch.zoom.new_zeros(()), compass=oriented.losses(batch.normals))
+    guesses, coarser = _guesses(oriented, batch.normals), None
     total = sum(len(crop.queries) for crop in batch.crops)
     for depth, crop in enumerate(batch.crops):
         points, share = crop.points, len(crop.queries) / total
         in_scan = points.xyz * batch.zoom[points.batch, None] / 2**depth + batch.shift[points.batch]
-        rows = patches.cells.rows_of(model.compass.centred(Points(in_scan, points.batch)))
+        rows = oriented.cells.rows_of(model.compass.centred(Points(in_scan, points.batch)))
         features = model(points, crop.directions, guesses[rows], coarser, crop.surface if guided else None)
 
         logits = _answers(model, features, crop.queries, crop.facing)
@@ -51,16 +51,19 @@ def cascade_losses(model: SparseConvONet, batch: Batch, guided: bool) -> dict[st
 
 
 @torch.no_grad()
-def _guesses(patches: Patches, normals: Tensor) -> Tensor:
-    """(C + 1, 3) the compass's normals, then a zero. A wrong side would teach nothing but to hedge, so most are mended.
+def _guesses(oriented: CellNormals, normals: Tensor) -> Tensor:
+    """(C + 1, 3) the guessed normals, then a zero. A wrong side would teach only to hedge, so most are mended.
 
-    In a quarter of the scenes, the cells that the compass leans the wrong way on stay wrong, unless that is most.
+    In a quarter of the scenes, the cells that lean the wrong way stay wrong, unless that is most.
     """
-    truth, scenes = dot(average(normals, patches.rows, len(patches.cells)), patches.axes), patches.cells.centres.batch
-    leaning = dot(patches.normals, patches.axes)
+    truth, scenes = (
+        dot(average(normals, oriented.rows, len(oriented.cells)), oriented.axes),
+        oriented.cells.centres.batch,
+    )
+    leaning = dot(oriented.normals, oriented.axes)
     right = average((leaning * truth > 0)[:, None].float(), scenes, keys.MAX_BATCH)[scenes, 0]
     unmended = (right > 0.8) & (sum_by(scenes, torch.ones_like(scenes), keys.MAX_BATCH)[scenes] % 4 == 0)
-    return pad(patches.axes * (leaning.where(unmended, truth).sign() * patches.lengths)[:, None], (0, 0, 0, 1))
+    return pad(oriented.axes * (leaning.where(unmended, truth).sign() * oriented.lengths)[:, None], (0, 0, 0, 1))
 
 
 def _answers(model: SparseConvONet, features: Features, queries: Points, facing: Tensor) -> Tensor:

@@ -1,11 +1,11 @@
-"""Sparse models in checkpoint format 1 ran in one pass, and their compass gave expected normals alone."""
+"""Sparse models in checkpoint format 1 ran in one pass, and oriented each normal on its own."""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .compass import HIDDEN, INVARIANTS
 from .config import SparseConfig
+from .orientation import HIDDEN, INVARIANTS
 
 FORMAT_1_LACKS = {"passes": 1, "trim": 2.6, "compass_planes": None}
 FIT = 0.25  # of a cell's own plane, which lets its neighbours overrule a weak guess

@@ -14,9 +14,9 @@ from ..gradients import prepare_tracked, reserve_graph
 from ..model import Model
 from ..preparation import PreparedScan
 from .cascade import Cascade
-from .compass import Compass
 from .config import SparseConfig
 from .losses import cascade_losses
+from .orientation import NormalOrientation
 from .planes import Planes
 from .pointnet import PointNet
 from .refinement import Part
@@ -32,7 +32,8 @@ class SparseConvONet(Model):
     def __init__(self, config: SparseConfig, engine: EngineName = "native") -> None:
         super().__init__(config, engine)
         width, channels = config.width, config.volume[0] if config.volume else config.width
-        self.compass = Compass(config.compass, config.compass_cell, config.compass_planes)
+        # Stored checkpoints and configs call it the compass.
+        self.compass = NormalOrientation(config.compass, config.compass_cell, config.compass_planes)
         self.pointnet = PointNet(2, channels)
         self.volume = Volume(config.volume, width) if config.volume else None
         self.planes = Planes(channels, config.planes, width, config.plane_pixel) if config.planes else None
@@ -54,7 +55,7 @@ class SparseConvONet(Model):
         coarser: Features | None = None,
         guide: Points | None = None,
     ) -> Features:
-        """One pass. The compass's (N, 3) guesses stand in where the (N, 3) directions are zero.
+        """One pass. The (N, 3) guessed normals stand in where the (N, 3) directions are zero.
 
         The first pass has no `coarser` one. It alone sees the whole scene, so it alone has planes. Queries read
         them, and so does its U-Net.

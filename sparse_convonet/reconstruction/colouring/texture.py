@@ -13,7 +13,7 @@ from ...budget import reserve
 from ...errors import InputError
 from ...io import Cloud
 from ...io.normals import area_vectors
-from ...survey import by_parts
+from ...preprocess import by_parts
 from .atlas import Atlas
 from .photos import project
 from .search import MeshIndex

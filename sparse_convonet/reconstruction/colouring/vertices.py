@@ -10,8 +10,8 @@ from ...budget import reserve
 from ...geometry import unit
 from ...io import Cloud
 from ...io.normals import area_vectors
-from ...survey import by_parts, sides
-from ...survey.sides import Directions
+from ...preprocess import by_parts, directions
+from ...preprocess.directions import Directions
 from .boxes import boxes, inside
 from .diffusion import diffuse
 from .search import MeshIndex
@@ -106,9 +106,9 @@ def _units(cloud: Cloud) -> np.ndarray:
 
 
 def _given_directions(cloud: Cloud) -> Directions | None:
-    rows = np.random.default_rng(0).choice(len(cloud), min(len(cloud), sides.SAMPLE), replace=False)
+    rows = np.random.default_rng(0).choice(len(cloud), min(len(cloud), directions.SAMPLE), replace=False)
     rows = rows[np.isfinite(cloud.points[rows]).all(axis=1)]
-    return sides.given_directions(cloud.points, rows, cloud.normals, cloud.sensors)
+    return directions.given_directions(cloud.points, rows, cloud.normals, cloud.sensors)
 
 
 def _is_inside_out(index: MeshIndex, points: np.ndarray, to_air: np.ndarray) -> bool:

@@ -1,0 +1,1 @@
+"""Generated scenes, as solids with signed distances."""

@@ -1,0 +1,1 @@
+"""Simulated sensors, and the faults of their scans."""
