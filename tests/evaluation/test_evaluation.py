@@ -14,7 +14,7 @@ from sparse_convonet.data import CubeScene, StoredScenes
 from sparse_convonet.data.unit_cube import files
 from sparse_convonet.evaluation import Protocol, benchmark, metered, surface_metrics
 from sparse_convonet.evaluation.metrics import sample
-from sparse_convonet.io import Voxels
+from sparse_convonet.io import VoxelGrid
 from sparse_convonet.models import CubeModel, Field, prepare
 from sparse_convonet.models.unit_cube import CubeConfig
 from sparse_convonet.reconstruction.framing import place
@@ -160,7 +160,7 @@ def test_a_solid_that_leaves_the_cube_is_closed_at_its_faces():
 
 
 def test_a_voxel_model_reads_a_grid_and_answers_in_its_coordinates():
-    voxels = Voxels(np.indices((64, 40, 64))[2] >= 48, np.array([10.0, 20, 30]), 2)
+    voxels = VoxelGrid(np.indices((64, 40, 64))[2] >= 48, np.array([10.0, 20, 30]), 2)
     scan, model = scn.Cloud(voxels.centres(voxels.filled), voxels=voxels), Known(0.1, (0.0, 0.25, 0), input="voxels")
     assert scn.reconstruct(scan, model, up="z").centroid == pytest.approx((11, 21, 31.5), abs=0.01)
     assert model.inputs[:, 24:, 12:].all() and model.inputs.sum() == 32 * 8 * 20
