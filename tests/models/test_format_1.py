@@ -12,18 +12,18 @@ from sparse_convonet.models import Checkpoint
 from sparse_convonet.training import Config, train
 
 CHECKPOINT = Path(__file__).with_name("fixtures") / "format_1.safetensors"
-BALL = trimesh.creation.icosphere(4)
+SPHERE = trimesh.creation.icosphere(4)
+BALL = scn.Cloud(SPHERE.vertices, SPHERE.vertex_normals, up="y")  # a ball shows no up, and that release chose y
 
 
 def test_its_field_is_what_that_release_computed():
-    field = scn.load_model(CHECKPOINT).encode(BALL.vertices, BALL.vertex_normals, 0.08)
+    field = scn.load_model(CHECKPOINT).encode(BALL, voxel_size=0.08)
     expected = [0.96542, 0.26459, 0.10266, 0.02566, 0.00024]
     assert field.occupancy([[r, 0, 0] for r in (0.9, 0.98, 1, 1.02, 1.1)]) == pytest.approx(expected, abs=1e-3)
 
 
 def test_it_meshes_as_well_as_in_that_release():
-    cloud, model = scn.Cloud(BALL.vertices, BALL.vertex_normals), scn.load_model(CHECKPOINT)
-    mesh = scn.reconstruct(cloud, model, voxel_size=0.08, fill=True)
+    mesh = scn.reconstruct(BALL, scn.load_model(CHECKPOINT), voxel_size=0.08, fill=True)
     assert mesh.is_watertight and abs(np.linalg.norm(mesh.vertices, axis=1) - 1).mean() < 0.0095
 
 

@@ -88,11 +88,12 @@ def test_a_worker_reports_bad_data_in_one_line(tmp_path):
 
 
 @pytest.mark.parametrize("engine", ["reference", "native"])
-def test_bfloat16_gives_nearly_the_losses_of_float32(tmp_path, tiny_settings, engine):
-    losses = []
+def test_bfloat16_gives_nearly_the_gradient_of_float32(tmp_path, tiny_settings, engine):
+    gradients = []
     for half in ("true", "false"):
         config = Config.load(
-            None, [*tiny_settings, f"engine={engine}", "training.steps=2", f"training.bfloat16={half}"]
+            None, [*tiny_settings, f"engine={engine}", "training.steps=1", f"training.bfloat16={half}"]
         )
-        losses.append(Checkpoint.read(train(config, tmp_path / half)).run["progress"]["best_loss"])
-    assert losses[0] != losses[1] and losses[0] == pytest.approx(losses[1], rel=0.02)
+        momenta = Checkpoint.read(train(config, tmp_path / half).with_name("last.safetensors")).optimizer
+        gradients.append(torch.cat([momentum.flatten() for momentum in momenta.values()]))
+    assert 0 < (gradients[0] - gradients[1]).norm() / gradients[1].norm() < 0.03  # bfloat16 rounds to 0.4%
