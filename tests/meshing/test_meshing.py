@@ -58,7 +58,8 @@ def test_one_seed_gives_a_whole_sphere_on_its_level_set(levels):
     logits = logits_of(lambda xyz: 12 - (xyz - centre).norm(dim=1))
     mesh = as_mesh(extract_surface(logits, centre + on_sphere(12)[:5], levels))
     assert_closed_manifold(mesh)
-    assert np.abs(np.linalg.norm(mesh.vertices - centre.numpy(), axis=1) - 12).max() < 0.01
+    # Root finding stops 0.02 voxels from this sphere, and its last, unchecked step removes most of that.
+    assert np.abs(np.linalg.norm(mesh.vertices - centre.numpy(), axis=1) - 12).max() < 0.006
     assert mesh.volume == pytest.approx(4 / 3 * np.pi * 12**3, rel=0.01)
 
 
@@ -163,7 +164,7 @@ def endless_floor():
 def test_the_sheet_ends_where_the_evidence_does():
     mesh = as_mesh(Finish()(endless_floor()))
     assert mesh.area == pytest.approx(np.pi * (15 - SEEN / 8) ** 2, rel=0.03)
-    assert rim_length(mesh) < 1.04 * np.sqrt(4 * np.pi * mesh.area)  # as smooth as a circle
+    assert rim_length(mesh) < 1.03 * np.sqrt(4 * np.pi * mesh.area)  # as smooth as a circle
     assert mesh.face_normals[:, 2].min() > 0.99
 
 
@@ -191,6 +192,7 @@ def test_which_holes_are_closed(gap, fill, hole):
     mesh = as_mesh(Finish(fill=fill)(field))
     assert mesh.euler_number == 1 - bool(hole) and mesh.is_winding_consistent and mesh.face_normals[:, 2].min() > 0.99
     margin = (BOLDLY_SEEN if fill else SEEN) / 8
+    # Smoothing only ever moves a rim outwards: here by a seventh of a voxel, along 320 of them.
     assert mesh.area == pytest.approx(np.pi * (30 - margin) ** 2 - hole, rel=0.025, abs=46)
 
 
