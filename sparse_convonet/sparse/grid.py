@@ -58,7 +58,8 @@ def _mapped(points: Tensor, before: Tensor, matrix: Tensor, after: Tensor, dtype
     if not points.is_cpu or points.requires_grad or points.dtype not in (torch.float32, torch.float64):
         return ((points.double() - before) @ matrix + after).to(dtype)
     out = torch.empty(points.shape, dtype=dtype)
-    _map(out.view(-1, 3).numpy(), *(t.contiguous().numpy() for t in (points.reshape(-1, 3), before, matrix, after)))
+    arrays = (t.cpu().contiguous().numpy() for t in (points.reshape(-1, 3), before, matrix, after))
+    _map(out.view(-1, 3).numpy(), *arrays)
     return out
 
 
