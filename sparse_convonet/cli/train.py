@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from . import options
+from .startup import quick_imports
 from .terminal import console
 
 
@@ -24,7 +25,8 @@ def train(
     """Train on generated rooms, your own meshes or a data set. The same command resumes a run that was stopped."""
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-    from .. import training
+    with quick_imports():
+        from .. import training
 
     budget = {"minutes": minutes, "steps": steps} if (minutes, steps) != (None, None) else {}
     changes = [f"training.{name}={'null' if value is None else value}" for name, value in budget.items()]

@@ -20,6 +20,9 @@ _forked = False
 if sys.platform == "darwin" and "NUMBA_THREADING_LAYER" not in os.environ:
     # Numba would load a second OpenMP runtime beside torch's, and there the two crash each other.
     numba.config.THREADING_LAYER = "workqueue"  # type: ignore[attr-defined]
+elif "NUMBA_THREADING_LAYER_PRIORITY" not in os.environ:
+    # Numba prefers TBB, of which Open3D loads a copy, but only with OpenMP does it share torch's threads.
+    numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ignore[attr-defined]
 
 
 def launch(parallel: Any, *arguments: Any) -> Any:

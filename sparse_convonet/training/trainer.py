@@ -14,7 +14,7 @@ import torch
 from ..errors import InputError
 from ..models import Checkpoint, Model, build_model
 from ..models.checkpoint import SHIPPED
-from ..sparse import choose_device
+from ..sparse import choose_device, low_precision
 from . import distributed, loader
 from .config import Config
 from .curves import Curves
@@ -97,10 +97,11 @@ class Trainer:
     def _step(self, batch: Any) -> dict[str, float]:
         settings, step = self.config.training, self.progress.step
         bfloat16 = self.device.type == "cuda" if settings.bfloat16 is None else settings.bfloat16
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=bfloat16):
-            losses = self.objective(batch.to(self.device), step < settings.guided_steps)
-        terms = torch.stack(list(losses.values()))
-        terms.sum().backward()
+        with low_precision():
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=bfloat16):
+                losses = self.objective(batch.to(self.device), step < settings.guided_steps)
+            terms = torch.stack(list(losses.values()))
+            terms.sum().backward()
         schedule = min((step + 1) / settings.warm_up_steps, 1, (1 - self.progress.share(self.config)) / COOL_DOWN)
         self.optimizer.step(settings.learning_rate * schedule)
         return dict(zip(losses, terms.tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""Convolutions in 16-bit integers, for inference. Their error is about 1e-4 of the largest sum that could arise."""
+"""Convolutions in 16-bit integers. Their error is about 1e-4 of the largest sum that could arise."""
 
 import numba
 import numpy as np
