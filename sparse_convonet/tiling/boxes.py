@@ -21,7 +21,8 @@ class Tile:
     rows: Tensor  # of the scan's points in that part or its margin, in their order
 
     def owns(self, xyz: Tensor, margin: int = 0) -> Tensor:
-        return ((xyz >= self.box[0] - margin) & (xyz < self.box[1] + margin)).all(1)
+        low, high = self.box.to(xyz.device)
+        return ((xyz >= low - margin) & (xyz < high + margin)).all(1)
 
 
 def tiles(

@@ -4,7 +4,7 @@ import ctypes
 import logging
 import platform
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Self
 
@@ -25,6 +25,7 @@ MARGIN, ORIENTING_MARGIN = (
     96,
 )  # voxels of its surroundings that a tile sees. The side of a wall takes a room to tell
 CONTEXT = 12  # voxels of the first pass, to which a tile sees the scan's outline
+UNSEEN = 100  # logits
 log = logging.getLogger(__name__)
 
 
@@ -84,7 +85,9 @@ class Tiling:
         context = tile.owns(far, CONTEXT << self.top) & ~tile.owns(far, MARGIN * self.scan.typical)
         rows = torch.cat([tile.rows, self.outline[context]])
         guesses = self.guesses.index_select(0, rows).float()
-        return self.model.encode_prepared(self.scan[rows], guesses, Part(tile.box, self.top))
+        share = tile.owns(far, MARGIN * self.scan.typical).float().mean().item()
+        field = self.model.encode_prepared(self.scan[rows], guesses, Part(tile.box, self.top, share))
+        return _near(field, tile) if self.top else field
 
     def logits(self, xyz: Tensor) -> Tensor:
         """(M, 5) for (M, 3) queries, each from the tile that owns it."""
@@ -112,6 +115,18 @@ class Tiling:
                 _return_freed_memory()
         weld.untangle_seams()
         return weld
+
+
+def _near(field: Field, tile: Tile) -> Field:
+    """Coarse passes answer far beyond a tile, and poorly, so the surface is not followed there."""
+    reach = MARGIN // 2 * field.typical
+
+    def decode(xyz: Tensor) -> Tensor:
+        logits = field.decode(xyz)
+        logits[:, 1] -= UNSEEN * ~tile.owns(xyz, reach)
+        return logits
+
+    return replace(field, points=field.points[tile.owns(field.points, reach)], decode=decode)
 
 
 def _return_freed_memory() -> None:

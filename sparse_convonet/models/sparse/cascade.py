@@ -58,7 +58,7 @@ class Cascade:
             if chosen is not None:
                 allowed &= keys.find(chosen, keys.halved(blocks.keys)) >= 0
             gains = _gains(model, features, blocks.keys + (middle // BLOCK >> level) * sum(keys.STEPS))
-            wanted = blocks.worthwhile(allowed, gains, 2 ** (level + 1) / scan.typical)
+            wanted = blocks.worthwhile(allowed, gains, 2 ** (level + 1) / scan.typical, part.share if part else 1)
             if not len(chosen := blocks.keys[wanted]):
                 break
             read = (blocks.around(wanted.long()) > 0).index_select(0, blocks.rows).nonzero()[:, 0]

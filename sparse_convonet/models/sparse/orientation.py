@@ -19,9 +19,7 @@ from .unet import SparseUNet
 
 HIDDEN, INVARIANTS = 24, 8  # of the network that judges a link
 SAMPLE = 30_000  # points, at least
-SCALES = (
-    4  # of links: between touching cells, and between those that stand for touching cells 2, 4 and 8 times as large
-)
+SCALES = 4  # of links: between cells that touch, and whose ancestors do, up to three levels above
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,8 @@ from ...sparse.octree import BLOCK
 FIRST_BLOCKS, COARSEST = 250, 32  # the first pass has at most so many blocks, or voxels of so many typical ones
 GAIN = 0.05  # of a typical voxel, which a pass at that size must expect to gain by a finer one
 AFFORDABLE = 10_000  # blocks: in a level with fewer, less gain will do
-FEWEST, PLENTY = (
-    10,
-    100,
-)  # points in and around a block: too few to refine, and enough to hide detail from coarse voxels
+FEWEST = 10  # points in and around a block, without which it is not refined
+PLENTY = 100  # and with which coarse voxels may hide detail
 FINEST_BLOCKS = 2500  # that may be refined below the typical voxel, or more in a large scan
 
 
@@ -25,11 +23,12 @@ class Part:
 
     box: Tensor  # (2, 3) in the finest voxels
     top: int  # the first pass's level, which is the same for all parts
+    share: float  # of the scan's surface, in it and its context
 
     def needs(self, blocks: Tensor, level: int) -> Tensor:
-        """(B,) whether blocks of a level lie in the box or within a block of it."""
+        """(B,) whether blocks of a level lie in the box or within two blocks of it."""
         places, (low, high) = keys.unpack(blocks)[0], self.box.to(blocks.device) / (BLOCK << level)
-        return ((places + 2 > low) & (places - 1 <= high)).all(1)
+        return ((places + 3 > low) & (places - 2 <= high)).all(1)
 
 
 def first_level(xyz: Tensor, typical: int, passes: int) -> int:
@@ -58,17 +57,17 @@ class Blocks:
         """(B, ...) sums over each block and those that touch it."""
         return sum_by(self.pairs[0], values.index_select(0, self.pairs[1]), len(self.keys))
 
-    def worthwhile(self, allowed: Tensor, gains: Tensor, voxel: float) -> Tensor:
+    def worthwhile(self, allowed: Tensor, gains: Tensor, voxel: float, share: float = 1) -> Tensor:
         """(B,) which of the `allowed` blocks to refine, after a pass whose `voxel` is so many typical ones.
 
         That pass forecast the (B,) `gains`, in its own voxels. A block is read with those around it, so it is judged
-        with them.
+        with them. They are that `share` of their scan.
         """
         counts = torch.bincount(self.rows).float()
         weights = counts.sqrt()
         gains, total, points = self.around(torch.stack([weights * gains, weights, counts], dim=1)).T
         gains = (gains / total).where(allowed & (points >= FEWEST), -1)
-        bar = GAIN / min(voxel, 2) ** 2 * min(len(gains) / AFFORDABLE, 1)
+        bar = GAIN / min(voxel, 2) ** 2 * min(len(gains) / share / AFFORDABLE, 1)
         chosen = (gains > bar) | allowed & (points >= PLENTY) & (voxel > 3)
-        most = max(FINEST_BLOCKS, len(gains) // 8)  # so that no pass needs more memory than one at the typical voxel
+        most = max(int(share * FINEST_BLOCKS), len(gains) // 8)  # so that no pass is larger than the typical one
         return chosen & (gains > gains.topk(most + 1).values[-1]) if voxel <= 1 and len(gains) > most else chosen
