@@ -49,7 +49,8 @@ class Finish:
 
     def _sheet(self, field: Implicit, seam: Seam | None) -> Surface:
         level = BOLDLY_SEEN if self.fill else min(field.trim, max(_best_seen(field) - LEEWAY, 0))
-        surface = extract_surface(field.logits, field.points, 0, unseen=level - BEYOND, octree=field.octree, seam=seam)
+        refinements = 0 if field.octree.top else 1  # a cascade has already refined around thin parts
+        surface = extract_surface(field.logits, field.points, 0, refinements, level - BEYOND, field.octree, seam)
         surface = trimmed(surface, level)
         at_rim = (surface.corners_in(surface.seen < level) > 0).float()
         size, rim = surface.sum_over_piece(torch.stack([torch.ones_like(at_rim), at_rim], dim=1)).T
