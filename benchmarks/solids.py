@@ -40,6 +40,7 @@ if __name__ == "__main__":
     parser.add_argument("--max-memory", type=float, default=3e9, help="in bytes")
     options = parser.parse_args()
     costs(0.1, options.faces, None)  # loads the kernels
-    table("Points", "Sheet's faces", "Solid's faces", "Sheet", "`--watertight` adds", "`--faces` adds", "To a solid")
+    times = "Open surface, s", "`--watertight` adds, s", "`--faces` adds, s", "`--faces` adds to a watertight mesh, s"
+    table("Points", "Faces, open", "Faces, watertight", *times)
     for rooms in options.rooms:
         print(costs(rooms, options.faces, int(options.max_memory)), flush=True)

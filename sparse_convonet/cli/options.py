@@ -32,7 +32,7 @@ Engine = Annotated[
     Literal["native", "minkowski", "triton", "reference"], Option(help="What computes the sparse layers.")
 ]
 Fill = Annotated[bool, Option("--fill", help="Bridge wider gaps and close larger flat holes, windows too.")]
-Flip = Annotated[bool, Option("--flip", help="Reverse the side of the air, for a mesh that came out inside out.")]
+Flip = Annotated[bool, Option("--flip", help="Reverse the normal orientation, for a mesh that is inside out.")]
 Intrinsics = Annotated[
     str | None, Option(metavar="FX,FY,CX,CY", help="Of a recording's depth images.", show_default="from its files")
 ]
@@ -46,5 +46,5 @@ Up = Annotated[
         show_default="from the scan",
     ),
 ]
-VoxelSize = Annotated[float | None, Option(help="In the scan's own units.", show_default="from the scan")]
-Watertight = Annotated[bool, Option("--watertight", help="A closed solid instead of the sheet that was seen.")]
+VoxelSize = Annotated[float | None, Option(help="The finest voxel, in the scan's units.", show_default="from the scan")]
+Watertight = Annotated[bool, Option("--watertight", help="A closed, manifold mesh instead of an open surface.")]

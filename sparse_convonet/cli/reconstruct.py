@@ -59,14 +59,16 @@ def reconstruct(
     ] = None,
     faces: Annotated[int | None, _output("Simplify the mesh to this many faces.", min=4)] = None,
     texture: Annotated[bool, _output("Bake the colours into a texture: GLB or OBJ, simplified.", "--texture")] = False,
-    confidence: Annotated[bool, _output("Store how surely each vertex was seen.", "--confidence")] = False,
+    confidence: Annotated[bool, _output("Store the probability that each vertex was seen.", "--confidence")] = False,
     preview: Annotated[bool, _output("Also write a picture, NAME.png.", "--preview")] = False,
     occupancy: Annotated[bool, _output("Also write a grid of occupancy and distance.", "--occupancy")] = False,
     height: Annotated[
         float | None, _output("Also write one layer of it, this far above the floor.", "--slice", min=0)
     ] = None,
     plan: Annotated[bool, _output("Also write a floor plan for ROS, NAME.yaml and NAME.pgm.", "--map")] = False,
-    map_height: Annotated[float | None, _output("Up to which obstacles count.", show_default="1.5 m")] = None,
+    map_height: Annotated[
+        float | None, _output("The height up to which obstacles count.", show_default="1.5 m")
+    ] = None,
     map_unit: Annotated[float | None, _output("Metres in a unit of the scan.", show_default="1")] = None,
     spacing: Annotated[
         float | None, _output("Of the grid, the slice and the map.", show_default="the voxel size; a map's is 5 cm")

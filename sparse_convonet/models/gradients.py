@@ -72,7 +72,7 @@ def prepare_tracked(scan: ScanLike, directions: ArrayLike | None, voxel_size: fl
             ready = replace(ready, directions=_moving_with(ready.directions, units * read[:, None]))
             unclaimed &= ~read
             unreached.pop(name, None)
-    warn_unreached(unreached, "they were not used to tell the side of the air")
+    warn_unreached(unreached, "they were not used to orient the surface")
     return ready
 
 

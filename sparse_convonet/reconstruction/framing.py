@@ -27,7 +27,7 @@ def encode_in_frame(
     if voxel_size is not None:
         raise InputError("this model has a resolution of its own, so it takes no voxel size")
     if flip:
-        raise InputError("the paper's models are not told the side of the air, so it cannot be flipped")
+        raise InputError("the paper's models take no normals, so their orientation cannot be flipped")
     if model.input == "voxels":
         return _encode_voxels(cloud, model, "y" if up is None else up)
     scan = prepare(in_lengths(cloud), up=up, finer=0)
