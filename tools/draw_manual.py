@@ -130,7 +130,7 @@ def orientation(model, cloud):
     rows = rows[np.unique(cells(points[rows] * (1, 1, 0), 0.2), return_index=True)[1]]
     fitted = fit_planes(np.concatenate([points[rows], points]), len(rows), 24).normals
     oriented = unit(model.guess_sides(prepared.points / prepared.typical)[rows].numpy() @ prepared.grid.axes.numpy().T)
-    axes = panels("Normals of local planes: orange ones point inwards", "Oriented by the network", height=4.2)
+    axes = panels("Local plane fits: orange normals point into a solid", "Oriented by the network", height=4.2)
     for ax, normals in zip(axes, (fitted, oriented), strict=True):
         PLAN.truth(ax)
         colours = np.where(ROOM.occupancy(points[rows] + 0.08 * normals) > 0.5, ORANGE, BLUE)
