@@ -4,6 +4,7 @@ inherit_from: sparse_vol.yaml
 model:  # as they are
   passes: 1
   plane_pixel: 4
+  trim: 2.6
   compass_planes: null
 
 training:
