@@ -24,6 +24,7 @@ from .config import Config
 
 CHUNK = 16  # batches made at a time, between steps
 REMEMBERED = 160  # batches that may be echoed, which stay on the device
+MOST_ECHOES = 8  # for each fresh batch, or a slow start would be spent on learning the first few by heart
 MAX_WORKERS, AHEAD = 16, 4  # by default; and the batches that each keeps ready
 WORKER_BYTES, RAY_BYTES = 10**9, 48  # what a worker needs, and more for each ray of the scans that it keeps
 
@@ -55,12 +56,13 @@ def echoed(fresh: Iterator[Batch], device: torch.device, rng: np.random.Generato
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, fresh)
         while True:
-            if coming.done():
-                recent.append(coming.result().to(device))
-                coming = thread.submit(next, fresh)
-                yield recent[-1]
-            else:
+            yield recent[-1]
+            for _ in range(MOST_ECHOES):
+                if coming.done():
+                    break
                 yield recent[rng.integers(len(recent))].posed(rng)
+            recent.append(coming.result().to(device))
+            coming = thread.submit(next, fresh)
 
 
 class Lanes(Dataset):

@@ -123,7 +123,7 @@ def test_echoing_fills_the_waits_and_drops_no_fresh_batch(configure):
     ready.set()
     assert all(torch.equal(batch.crops[0].labels, first.crops[0].labels) for batch in waiting)
     assert len({batch.shift.sum().item() for batch in waiting}) == 3
-    assert any(torch.equal(batch.shift, second.shift) for batch in islice(echoes, 10_000))
+    assert any(torch.equal(batch.shift, second.shift) for batch in islice(echoes, loader.MOST_ECHOES))
 
 
 def test_adam_resumes_from_format_1():
