@@ -20,7 +20,7 @@ class _Notice(event.Listener):
     def on_start(self, compilation: Any) -> None:
         if not self.given and compilation.data["dispatcher"].py_func.__module__.startswith("sparse_convonet."):
             self.given = True
-            logging.getLogger(__name__).warning("compiling kernels, which are then cached: up to half a minute")
+            logging.getLogger(__name__).warning("compiling kernels, which are then cached: this may take a minute")
 
     def on_end(self, compilation: Any) -> None:
         pass

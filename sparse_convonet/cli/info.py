@@ -11,6 +11,7 @@ from ..io import describe, in_lengths
 from ..io.read import cloud_of, read_contents
 from . import options
 from .sizes import MaxMemory
+from .terminal import working
 
 
 def info(
@@ -25,7 +26,8 @@ def info(
     from ..preprocess import align, clean
     from ..tiling.costs import estimate
 
-    contents = read_contents(scan, columns, intrinsics, depth_scale)
+    with working(str(scan)):
+        contents = read_contents(scan, columns, intrinsics, depth_scale)
     facts = describe(scan, contents)
     try:
         cloud = in_lengths(cloud_of(contents))

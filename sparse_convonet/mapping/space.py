@@ -16,6 +16,7 @@ from .states import FREE, OCCUPIED, UNKNOWN
 PART = 1 << 17  # places at a time
 STRAYS, SAMPLE = 0.005, 100_000  # the share of so many vertices that may lie beyond each side of the scan's box
 BAND = 4.0  # typical voxels to either side of a surface, in which the model is believed even beyond that box
+DEEPEST = 16.0  # and beyond which a solid is a guess, even within it
 SQUARELY = 0.8  # the least cosine to the normal at which a place still lies before a surface's rim, not beside it
 
 
@@ -62,9 +63,9 @@ class Space:
         lengths, heights = offsets.norm(dim=1), dot(offsets, normals)
         behind, beside = heights <= 0, at_rim & (heights.abs() < SQUARELY * lengths)
         within = ((fixed >= self.box[0]) & (fixed <= self.box[1])).all(1)
-        near = lengths < BAND * self.typical
+        near, shallow = lengths < BAND * self.typical, lengths < DEEPEST * self.typical
         # Within a voxel the mesh, which was flattened, knows better than the model.
-        solid = (behind & ~beside).where(lengths < self.typical, (logits > 0) & (near | within))
+        solid = (behind & ~beside).where(lengths < self.typical, (logits > 0) & (near | within & shallow))
 
         free = ~(behind | beside | solid) & (near if self.crossed else near | within)
         if self.crossed:

@@ -1,5 +1,6 @@
 """The shipped model on scans whose true surface is known."""
 
+import igl
 import numpy as np
 import pytest
 import torch
@@ -8,6 +9,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import sparse_convonet as scn
+from sparse_convonet.data import generate_room, handheld
 
 
 @pytest.fixture(scope="module")
@@ -151,3 +153,14 @@ def test_a_real_laser_scan_gives_a_room_that_faces_its_scanner(shared):
     assert share_covered(mesh, cloud.points, within=0.06) > 0.9
     nearest = KDTree(mesh.triangles_center).query(cloud.points)[1]
     assert np.mean((mesh.face_normals[nearest] * cloud.points).sum(1) < 0) > 0.9
+
+
+def test_a_furnished_room_is_meshed_far_more_exactly_than_it_was_scanned():
+    rng = np.random.default_rng(11)
+    room = generate_room(rng)
+    scan = handheld(rng, room, 400_000)
+    scan = scan[np.flatnonzero(room.contains(scan.surface, 0.1))[:80_000]]
+    mesh = scn.reconstruct(scan.surface + rng.normal(0, 0.01, scan.surface.shape))
+    squares, faces, _ = igl.point_mesh_squared_distance(scan.surface.astype(float), mesh.vertices, mesh.faces)
+    assert np.sqrt(squares).mean() < 0.0017  # of points with 10 mm of noise
+    assert np.mean((mesh.face_normals[faces] * scan.normals).sum(1) > 0) > 0.99 and share_right(mesh, room) > 0.85
