@@ -46,7 +46,7 @@ def fuse_sweeps(sweeps: Sequence[Path], poses: np.ndarray, read: Callable[[Path]
         elif not (sweep := _returns(read(path))):
             tally.no_depth += 1
         else:
-            sample.add(replace(moved(sweep, pose), sensors=pose[:3, 3]))
+            sample.add(replace(moved(sweep, pose), sensors=pose[:3, 3], up=None))  # its own was the sensor's
             used.append((path, pose))
     tally.check()
     tally.warn(sweeps[0].parent)

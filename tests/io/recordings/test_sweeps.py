@@ -2,6 +2,7 @@
 
 import json
 
+import laspy
 import numpy as np
 import pytest
 import trimesh
@@ -53,6 +54,14 @@ def test_the_poses_of_kittis_camera_are_turned_into_its_lidars(tmp_path):
     (tmp_path / "calib.txt").write_text(f"P0: 1 0 0\nTr: {' '.join(map(str, to_camera[:3].ravel()))}\n")
     np.savetxt(tmp_path / "00.txt", (to_camera @ POSES @ np.linalg.inv(to_camera))[:, :3].reshape(-1, 12))
     assert errors(read_sweeps(files, tmp_path / "00.txt").points).max() < 0.001
+
+
+def test_the_up_of_a_sweeps_format_says_nothing_of_the_world(tmp_path):
+    data = laspy.LasData(laspy.LasHeader())
+    data.xyz = sweep(POSES[0], [CHEST])
+    data.write(path := tmp_path / "0.las")
+    np.savetxt(tmp_path / "poses.txt", compose_matrix(angles=(1.57, 0, 0))[:3].reshape(1, 12))
+    assert read_cloud(path).up == "z" and read_sweeps([path], tmp_path / "poses.txt").up is None
 
 
 def test_a_passer_by_is_carved_and_a_pole_is_not(tmp_path):
