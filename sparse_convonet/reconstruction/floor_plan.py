@@ -60,6 +60,8 @@ def floor_plan(
     A cell is free if it has none, and either its floor was seen or the air just above that is free. The floor is
     followed up and down ramps, and a drop counts as an obstacle.
     """
+    if unit != 1 and (field.grid.units != 1).any():
+        raise InputError("this scan states its units, and is mapped in metres: leave out --map-unit")
     reserve(FACE_BYTES * len(field.sheet.faces), "the map")
     placed = Placed.of(field, upright(up_of(mesh)))
     (low, high), floor = placed.box[:, :2], placed.floor(UP)

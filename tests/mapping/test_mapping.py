@@ -197,3 +197,21 @@ def test_a_ramp_is_floor_and_a_drop_is_not(tmp_path):
 
     floor_plan(*meshed(field_of(ramp_and_pit)), height=0.5).write(tmp_path / "a.yaml")
     assert as_ros_reads(tmp_path / "a.yaml")[1]((1.2, 1), (2.8, 1), (0.55, 0.55)) == [0, 0, 100]
+
+
+def test_a_lone_table_is_sliced_from_its_foot_and_is_no_floor():
+    def table(xyz):
+        return outside(xyz, [[0.5, 0.3, 0.9], [2.5, 1.7, 1.1]]).minimum(outside(xyz, [[1.3, 0.8, 0.2], [1.7, 1.2, 1]]))
+
+    field, mesh = meshed(field_of(table))
+    assert occupancy_grid(field, mesh, height=0.3).origin[2] == pytest.approx(0.5, abs=0.02)
+    with pytest.raises(InputError, match="needs a floor"):
+        floor_plan(field, mesh)
+
+
+def test_a_scan_that_is_meshed_in_metres_takes_no_other_unit(furnished):
+    field = replace(furnished[0], grid=furnished[0].grid.in_units(np.array([0.3048, 0.3048, 1])))
+    mesh = meshed(field)[1]
+    assert np.array_equal(floor_plan(field, mesh).state, floor_plan(*furnished).state)
+    with pytest.raises(InputError, match="leave out --map-unit"):
+        floor_plan(field, mesh, unit=0.3048)
