@@ -129,10 +129,11 @@ def room(name):
     on_cpu = scn.load_model(device="cpu")
     on_cpu.exact = True
     mesh, expected = scn.reconstruct(points, model), scn.reconstruct(points, on_cpu)
-    scan = prepare(points)
+    preparing = partial(prepare, points, finer=model.config.finer)
+    scan = preparing()
     stages = {
         "points to mesh": partial(scn.reconstruct, points, model),
-        "preparing on the CPU": partial(prepare, points),
+        "preparing on the CPU": preparing,
         "encoding": partial(model.encode_prepared, scan),
         "meshing": partial(Finish(), model.encode_prepared(scan)),
     }
