@@ -12,14 +12,14 @@ ROOT = Path("/")
 MEMORY_LIMITS = ("memory.max", "memory.high", "memory.limit_in_bytes")  # above `high`, a group all but stalls
 
 
-def free_memory(root: Path = ROOT) -> int:
+def free_memory() -> int:
     """Bytes that this process can still take."""
-    left = (limit - _used(group) for group, limit in _memory_limits(root))
+    left = (limit - _used(group) for group, limit in _memory_limits())
     return max(min([psutil.virtual_memory().available, *left]), 0)
 
 
-def total_memory(root: Path = ROOT) -> int:
-    return min([psutil.virtual_memory().total, *(limit for _, limit in _memory_limits(root))])
+def total_memory() -> int:
+    return min([psutil.virtual_memory().total, *(limit for _, limit in _memory_limits())])
 
 
 def held_memory() -> int:
@@ -32,10 +32,10 @@ def torch_has_cuda() -> bool:
     return bool(spec and spec.origin and any(Path(spec.origin).parent.glob("lib/*torch_cuda.*")))
 
 
-def cores(root: Path = ROOT) -> int:
+def cores() -> int:
     """The logical cores that this process may run on, or fewer if its quota of time would not keep them busy."""
     counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    for group in _groups("cpu", root):
+    for group in _groups("cpu"):
         quota = _words(group / "cpu.max") or _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
         if len(quota) == 2 and quota[0].isdecimal():
             counts.append(math.ceil(int(quota[0]) / int(quota[1])))
@@ -46,8 +46,8 @@ def physical_cores() -> int:
     return min(psutil.cpu_count(logical=False) or 1, cores())
 
 
-def _memory_limits(root: Path) -> Iterator[tuple[Path, int]]:
-    for group in _groups("memory", root):
+def _memory_limits() -> Iterator[tuple[Path, int]]:
+    for group in _groups("memory"):
         yield from ((group, int(word)) for name in MEMORY_LIMITS for word in _words(group / name) if word.isdecimal())
 
 
@@ -60,13 +60,13 @@ def _used(group: Path) -> int:
     return int(figures[0]) if figures else held_memory()
 
 
-def _groups(controller: str, root: Path) -> Iterator[Path]:
+def _groups(controller: str) -> Iterator[Path]:
     """The folders of the control groups around this process, in version 1 or 2."""
-    for membership in _text(root / "proc/self/cgroup").splitlines():
+    for membership in _text(ROOT / "proc/self/cgroup").splitlines():
         _, controllers, path = membership.split(":", 2)
         if not controllers or controller in controllers.split(","):
             for group in (PurePosixPath(path), *PurePosixPath(path).parents):  # a container sees its own as the root
-                yield root / "sys/fs/cgroup" / controllers / group.relative_to("/")
+                yield ROOT / "sys/fs/cgroup" / controllers / group.relative_to("/")
 
 
 def _words(path: Path) -> list[str]:

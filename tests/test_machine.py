@@ -6,11 +6,15 @@ import pytest
 from sparse_convonet import machine
 
 
+@pytest.fixture(autouse=True)
+def own_root(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "ROOT", tmp_path)
+
+
 def container(root, membership, files):
     for name, text in {"proc/self/cgroup": membership, **{f"sys/fs/cgroup/{k}": v for k, v in files.items()}}.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text + "\n")
-    return root
 
 
 @pytest.mark.parametrize(
@@ -33,12 +37,14 @@ def container(root, membership, files):
 def test_free_memory_follows_the_container(tmp_path, monkeypatch, membership, files, free):
     monkeypatch.setattr(machine, "held_memory", lambda: 100)
     expected = pytest.approx(psutil.virtual_memory().available, rel=0.2) if free is None else free
-    assert machine.free_memory(container(tmp_path, membership, files)) == expected
+    container(tmp_path, membership, files)
+    assert machine.free_memory() == expected
 
 
 def test_total_memory_is_the_tightest_limit(tmp_path):
-    assert machine.total_memory(tmp_path) == psutil.virtual_memory().total
-    assert machine.total_memory(container(tmp_path, "0::/a", {"memory.max": "900", "a/memory.high": "700"})) == 700
+    assert machine.total_memory() == psutil.virtual_memory().total
+    container(tmp_path, "0::/a", {"memory.max": "900", "a/memory.high": "700"})
+    assert machine.total_memory() == 700
 
 
 @pytest.mark.parametrize(
@@ -53,4 +59,5 @@ def test_total_memory_is_the_tightest_limit(tmp_path):
 )
 def test_cores_follow_the_affinity_and_the_quota(tmp_path, monkeypatch, membership, files, cores):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(16)), raising=False)
-    assert machine.cores(container(tmp_path, membership, files)) == cores
+    container(tmp_path, membership, files)
+    assert machine.cores() == cores

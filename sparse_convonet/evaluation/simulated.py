@@ -9,7 +9,6 @@ from trimesh import Trimesh
 
 from ..data import Room, Scan
 from ..data.catalogue import KINDS, scan_a
-from ..data.scenes.meshes import MeshLibrary
 from ..data.sensors.scan import cells
 from .metrics import sample
 
@@ -56,9 +55,9 @@ class Case:
         }
 
 
-def cases(meshes: MeshLibrary | None = None) -> Iterator[Case]:
+def cases() -> Iterator[Case]:
     pairs = [(make, scanner) for make, (_, scanners) in KINDS.items() for scanner in scanners]
     for number, (make, scanner) in enumerate(pairs):
-        room, scan = scan_a(np.random.default_rng([*SEED, number]), make, scanner, RAYS, meshes)
+        room, scan = scan_a(np.random.default_rng([*SEED, number]), make, scanner, RAYS, meshes=None)
         given, held_out = np.split(np.arange(len(scan)), [int((1 - HELD_OUT) * len(scan))])
         yield Case(make.__name__.removeprefix("generate_"), scanner.__name__, room, scan[given], scan[held_out])

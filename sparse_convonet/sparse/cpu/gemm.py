@@ -17,7 +17,6 @@ _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 ROWS, WIDTH = (8, 32) if "+avx512f" in _FEATURES else (6, 16)
 SHORT = 4  # rows: a block of fewer is no faster, because each sum waits for its last term
 LANES = 16
-VECTOR = ir.VectorType(ir.FloatType(), LANES)
 HAS_PAIRS = "+avx2" in _FEATURES  # one instruction multiplies and adds pairs of int16: twice float32's rate
 
 
