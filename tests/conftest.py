@@ -4,14 +4,16 @@ from types import SimpleNamespace
 
 # Workers share the cores, so BLAS keeps to one thread and no thread spins. Both are read when the libraries load.
 os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="passive")
+os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is imported; benchmarks/gpu.py checks the kernels on a GPU
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import settings
 
-from sparse_convonet import compiling
+from sparse_convonet import InputError, compiling
 from sparse_convonet.data.scenes.solids import Scene, block, rod
+from sparse_convonet.sparse import load_engine
 
 ROOM = np.array([3.6, 3.0, 2.4])
 
@@ -26,6 +28,15 @@ def pytest_runtest_setup(item):
     os.environ["OMP_NUM_THREADS"] = str(threads)  # for the processes that the test starts
 
 
+@pytest.fixture(scope="session")
+def engine(request):
+    """The engine that a test names. If it is not installed the test skips or, with REQUIRE_ENGINES set, fails."""
+    try:
+        return load_engine(request.param, torch.device("cpu"))
+    except InputError as error:
+        (pytest.fail if os.environ.get("REQUIRE_ENGINES") else pytest.skip)(str(error))
+
+
 @pytest.fixture
 def shared():
     folder = Path(__file__).parents[2] / "shared"
@@ -38,7 +49,7 @@ def shared():
 def cpu_build(monkeypatch):
     """The program's size with torch's CPU build, whichever build is installed."""
     monkeypatch.setattr("sparse_convonet.budget.PROGRAM", 450e6)
-    for module in ("budget", "tiling.costs"):
+    for module in ("budget", "tiling.costs", "reconstruction.framing"):
         monkeypatch.setattr(f"sparse_convonet.{module}.BASE", 560e6)
 
 
