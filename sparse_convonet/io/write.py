@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 from ..atomic import atomic_path
 from ..errors import InputError
@@ -34,6 +36,8 @@ def texture_paths(path: Path) -> dict[str, Path]:
     if path.suffix.lower() != ".obj":
         return {}
     stem = re.sub(r"^-|[\s#\\]", "_", path.stem)
+    if stem != path.stem:  # or they might replace another mesh's
+        stem += f"_{crc32(os.fsencode(path.stem)):08x}"
     return {"material": path.with_name(f"{stem}.mtl"), "texture": path.with_name(f"{stem}.texture.jpg")}
 
 

@@ -13,6 +13,7 @@ from PIL import Image
 from sparse_convonet.errors import InputError
 from sparse_convonet.io import read_mesh, write_mesh
 from sparse_convonet.io.appearance import Texture
+from sparse_convonet.io.write import texture_paths
 
 ROOT = Path(__file__).parents[2]
 FAR = np.array([665171.0, 5648340.0, 233.0])
@@ -108,3 +109,8 @@ def test_a_textured_obj_is_still_closed_and_its_files_come_together(tmp_path, mo
         with pytest.raises(InputError, match="No space"):
             write_mesh(tetrahedron(5), tmp_path / name)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_meshes_whose_names_differ_by_a_space_keep_their_own_textures():
+    names = [path.name for mesh in ("my room.obj", "my_room.obj") for path in texture_paths(Path(mesh)).values()]
+    assert len(set(names)) == 4 and " " not in "".join(names)
