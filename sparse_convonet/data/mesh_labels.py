@@ -51,6 +51,8 @@ class Reference:
         spreads = rng.choice(list(SPREADS), (count, 1), p=list(SPREADS.values()))
         spreads[: first * count // 4] = WIDE
         queries = anchors.surface + shifts[:, None] * anchors.normals + voxel * spreads * rng.normal(size=(count, 3))
+        strays = scan.points[lengths(scan.errors) > 2 * voxel][: count // 20]  # around which no surface may grow
+        queries[count - len(strays) :] = strays + rng.normal(0, 0.6 * voxel, strays.shape)
         feet, normals, at_rim = self.project(queries)
         heights, distances = np.einsum("ij,ij->i", queries - feet, normals), lengths(queries - feet)
         occupied = expit((shifts - np.copysign(distances, heights)) / (SOFTNESS * voxel))

@@ -30,6 +30,7 @@ HELD_OUT, RUN = 3, 4  # one point in so many, or one run of so many frames
 VALIDATED = 8  # one scan in so many is kept for validation, if there are two or more
 KEPT = 16  # regions of scans, with their meshes
 FEWEST, MATCHED = 2000, 0.5  # points, and the share of them that must lie on a true mesh
+NEIGHBOURS, OUTVOTED = 24, 0.7  # and the share of them on the other side of a part, above which a point is a stray
 ON_MESH = 3  # typical voxels
 
 
@@ -101,7 +102,16 @@ def _referenced(ready: PreparedScan, held: Cloud | None, truth: Path | None) -> 
     scan = on_mesh(ready.points, ready.directions.numpy())
     if truth and np.mean(lengths(scan.errors) < ON_MESH) < MATCHED:
         raise InputError(f"most of it is far from {truth}: the two must have the same coordinates")
-    return replace(reference, targets=on_mesh(placed(held.points)) if held else None), scan
+    return replace(reference, targets=on_mesh(placed(held.points)) if held else None), _on_seen_side(scan)
+
+
+def _on_seen_side(scan: Scan) -> Scan:
+    """An outlier behind a wall is nearest to the wall's back, which nobody saw. It joins its neighbours' side."""
+    points = scan.points
+    nearest = KDTree(points, balanced_tree=False).query(points, NEIGHBOURS)[1]
+    opposed = np.einsum("nki,ni->nk", scan.normals[nearest], scan.normals) < -0.5
+    rows = np.where(opposed.mean(1) > OUTVOTED, nearest[np.arange(len(scan)), opposed.argmax(1)], np.arange(len(scan)))
+    return replace(scan[rows], errors=points - scan.surface[rows])
 
 
 @cache

@@ -85,3 +85,13 @@ def test_training_takes_them_and_validates_on_others(tmp_path, tiny_settings):
     save_ball(tmp_path, "b", truth=1)
     assert load_model(train(config, tmp_path / ".run")).config == config.model
     assert [[s.name for s in OwnScans(tmp_path, held, 1).scenes] for held in (False, True)] == [["a"], ["b"]]
+
+
+def test_outliers_behind_a_wall_do_not_make_its_back_a_seen_surface(tmp_path):
+    rng = np.random.default_rng(0)
+    points = np.column_stack([rng.uniform(-1, 1, (8000, 2)), rng.normal(0, 0.005, 8000)])
+    points[::100, 2] = -rng.uniform(0.06, 0.15, 80)
+    np.save(tmp_path / "wall.npy", points)
+    trimesh.creation.box(bounds=[(-2, -2, -0.1), (2, 2, 0)]).export(tmp_path / "wall.truth.ply")
+    _, scan, _ = OwnScans(tmp_path, False, 10_000).draw(rng)
+    assert (scan.normals @ scan.normals.mean(0) > 0.99).all() and np.sum(lengths(scan.errors) > 1.5) == 80
