@@ -15,6 +15,14 @@ from .sensors.scan import Scan, cells, lengths, unit
 DEPTH = 3  # voxels behind the mesh, down to which it is taken to be solid
 WIDE = 8  # voxels: how far the first pass's queries in mid-air spread
 FARTHEST = 4  # typical voxels from the mesh, beyond which a held-out point is an outlier
+NEIGHBOURS, MAJORITY = 16, 0.7
+
+
+def outvoting(scan: Scan, places: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """(M,) for each of (M, 3) places where most nearby points face the other way, the row of one of those; else -1."""
+    nearest = KDTree(scan.points, balanced_tree=False).query(places, NEIGHBOURS)[1].clip(max=len(scan) - 1)
+    opposed = np.einsum("mki,mi->mk", scan.normals[nearest], normals) < -0.5
+    return np.where(opposed.mean(1) > MAJORITY, nearest[np.arange(len(places)), opposed.argmax(1)], -1)
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,8 @@ class Reference:
         same_side = ~at_rim & (np.einsum("ij,ij->i", normals, around.normals) > -0.5)
         own = scan[np.unique(cells(scan.surface, voxel / 2), return_index=True)[1]]
         visible = Scan.join([own, found[np.flatnonzero(same_side & (lengths(feet - ball[0]) < ball[1] + voxel))]])
+        if (faced := outvoting(scan, visible.surface, visible.normals) < 0).any():  # not the back of a wall
+            visible = visible[np.flatnonzero(faced)]
         probes = even_sample(rng, visible, ball, voxel, count // 4)
 
         anchors, shifts = self._anchors(rng, visible, ball, voxel, count)

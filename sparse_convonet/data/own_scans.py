@@ -22,7 +22,7 @@ from ..io.scene_folders import SceneFiles
 from ..mapping import Projector
 from ..meshing import Surface
 from ..models import PreparedScan, SparseConvONet, load_model, prepare
-from .mesh_labels import Reference
+from .mesh_labels import Reference, outvoting
 from .own_files import find_scans
 from .sensors.scan import Rig, Scan, lengths
 
@@ -30,7 +30,6 @@ HELD_OUT, RUN = 3, 4  # one point in so many, or one run of so many frames
 VALIDATED = 8  # one scan in so many is kept for validation, if there are two or more
 KEPT = 16  # regions of scans, with their meshes
 FEWEST, MATCHED = 2000, 0.5  # points, and the share of them that must lie on a true mesh
-NEIGHBOURS, OUTVOTED = 24, 0.7  # and the share of them on the other side of a part, above which a point is a stray
 ON_MESH = 3  # typical voxels
 
 
@@ -107,11 +106,9 @@ def _referenced(ready: PreparedScan, held: Cloud | None, truth: Path | None) -> 
 
 def _on_seen_side(scan: Scan) -> Scan:
     """An outlier behind a wall is nearest to the wall's back, which nobody saw. It joins its neighbours' side."""
-    points = scan.points
-    nearest = KDTree(points, balanced_tree=False).query(points, NEIGHBOURS)[1]
-    opposed = np.einsum("nki,ni->nk", scan.normals[nearest], scan.normals) < -0.5
-    rows = np.where(opposed.mean(1) > OUTVOTED, nearest[np.arange(len(scan)), opposed.argmax(1)], np.arange(len(scan)))
-    return replace(scan[rows], errors=points - scan.surface[rows])
+    rivals = outvoting(scan, scan.points, scan.normals)
+    rows = np.where(rivals < 0, np.arange(len(scan)), rivals)
+    return replace(scan[rows], errors=scan.points - scan.surface[rows])
 
 
 @cache
