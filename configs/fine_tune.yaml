@@ -10,5 +10,5 @@ model:  # as they are
 training:
   minutes: 5
   start_from: shipped
-  learning_rate: 0.0006
+  learning_rate: 0.002
   guided_steps: 0
