@@ -81,7 +81,7 @@ def table(*titles):
 
 def by_size(sizes, budget, folder):
     """For each method, rows of points, seconds and gigabytes."""
-    peers = "Open3D told the sides", "Open3D", "PyMeshLab", "Dense windows, estimated"
+    peers = "Open3D with viewpoints", "Open3D", "PyMeshLab", "Dense windows, estimated"
     table("Points", "Ours", "`info`'s estimate", *peers)
     scan, mesh, sides, curves = folder / "scan.ply", folder / "mesh.ply", folder / "sides.npy", {}
     for rooms in sizes:
@@ -93,7 +93,7 @@ def by_size(sizes, budget, folder):
         costs = {
             "ours": metered(COMMAND, "reconstruct", scan, "-o", mesh, "--max-memory", budget)[:2],
             None: (guess["seconds"], guess["memory_gb"]),
-            "Open3D told the sides": metered(*open3d, sides)[:2] if rooms <= 40 else None,
+            "Open3D with viewpoints": metered(*open3d, sides)[:2] if rooms <= 40 else None,
             "Open3D": metered(*open3d)[:2] if rooms <= 1 else None,
             "PyMeshLab": metered(*meshlab)[:2] if rooms <= 4 else None,
             "dense windows, estimated": windows(points) if rooms <= 40 else None,
