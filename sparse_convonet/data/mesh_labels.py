@@ -15,7 +15,7 @@ from .sensors.scan import Scan, cells, lengths, unit
 DEPTH = 3  # voxels behind the mesh, down to which it is taken to be solid
 WIDE = 8  # voxels: how far the first pass's queries in mid-air spread
 FARTHEST = 4  # typical voxels from the mesh, beyond which a held-out point is an outlier
-NEIGHBOURS, MAJORITY = 24, 0.7
+NEIGHBOURS, MAJORITY = 24, 0.7  # points that vote on the side that was seen, and the share that overrules a normal
 
 
 def outvoting(scan: Scan, places: np.ndarray, normals: np.ndarray) -> np.ndarray:
