@@ -28,7 +28,7 @@ KINDS: dict[Maker, tuple[float, dict[Scanner, float]]] = {
     corridor: (3, INDOORS | {spinning_lidar: 3}),
     tunnel: (2, {handheld: 2, meshed: 1, tripod: 1, spinning_lidar: 1}),
     machine_hall: (5, INDOORS | {tripod: 8}),
-    lone_object: (10, {handheld: 2, meshed: 4, depth_camera: 1, line_scanner: 0.5}),
+    lone_object: (12, {handheld: 2, meshed: 4, depth_camera: 1, line_scanner: 0.5}),
     table_top: (8, {handheld: 1, meshed: 1, depth_camera: 3, phone: 2, line_scanner: 0.3}),
     sheet: (3, {meshed: 2, line_scanner: 3, depth_camera: 1}),
     street: (13, {spinning_lidar: 5, tripod: 3, handheld: 0.7, line_scanner: 0.7}),

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from ...meshing import seen_facing
-from ...sparse import Points, average, dot, keys, sum_by
+from ...sparse import Points, SparseTensor, average, dot, keys, sum_by, voxelize
 from ..batch import PROBE, Batch, Crop
 from .orientation import CellNormals
 from .volume import Features
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 WEIGHTS = {"occupancy": 1, "seen": 0.3, "band": 0.05, "offset": 0.04, "errors": 0.01, "compass": 0.5}
 PRECISE, LOST = 0.02, 0.5  # voxels: an error below which less is hardly better, and one above which more is no worse
 RIM = 0.2  # voxels of error that it is worth to be wrong about what was seen
+KEEPING, EXTENDING = 1.5, -2.0  # beside a point, the log of what it costs to drop seen surface, and to keep other
 SHALLOW = 2.0  # logits a voxel: a field that climbs more slowly has hardly placed its surface
 
 
@@ -36,10 +37,10 @@ def cascade_losses(model: SparseConvONet, batch: Batch, guided: bool) -> dict[st
         features = model(points, crop.directions, guesses[rows], coarser, crop.surface if guided else None)
 
         logits = _answers(model, features, crop.queries, crop.facing)
-        occupancy, seen = binary_cross_entropy_with_logits(logits, crop.labels, reduction="none").mean(0)
+        occupancy, seen = binary_cross_entropy_with_logits(logits, crop.labels, reduction="none").T
         shifts, slopes = _probe(model, features, crop.probes, crop.probe_normals)
-        terms["occupancy"] += share * occupancy
-        terms["seen"] += share * seen
+        terms["occupancy"] += share * occupancy.mean()
+        terms["seen"] += share * (seen * _stakes(model, crop)).mean()
         terms["band"] += share * sum(level.loss(crop.surface) for level in features.growth)
         offsets = (shifts / slopes.clamp(min=SHALLOW) + LOST * (1 - slopes / SHALLOW).clamp(0, 1)).clamp(max=2 * LOST)
         terms["offset"] += share * _mean((offsets / PRECISE).log1p() * crop.exact)
@@ -72,6 +73,13 @@ def _answers(model: SparseConvONet, features: Features, queries: Points, facing:
     return torch.stack([logits[:, 0], seen_facing(logits, facing)], dim=1)
 
 
+def _stakes(model: SparseConvONet, crop: Crop) -> Tensor:
+    """(M,) what it costs to be wrong about what was seen. Surface with points on it gets the benefit of the doubt."""
+    voxels = voxelize(crop.points, model.engine)[0]
+    scanned = SparseTensor(voxels, crop.labels.new_ones(len(voxels), 1)).interpolate(crop.queries)[:, 0]
+    return ((3 * scanned).clamp(max=1) * (EXTENDING + (KEEPING - EXTENDING) * crop.labels[:, 1])).exp()
+
+
 def _probe(model: SparseConvONet, features: Features, probes: Points, normals: Tensor) -> tuple[Tensor, Tensor]:
     """(P,) each: the size of the logit on the true surface, and its slope inwards. Their ratio is the field's error."""
     both = Points(torch.cat([probes.xyz + way * PROBE * normals for way in (1, -1)]), probes.batch.repeat(2))
@@ -91,7 +99,7 @@ def _forecast_loss(model: SparseConvONet, coarser: Features, crop: Crop, errors:
         shifts, slopes = _probe(model, coarser, probes, crop.probe_normals)
         offsets = torch.stack([shifts / slopes.clamp(min=1e-6), errors / 2], dim=1).clamp(max=LOST)
         seen = torch.stack([_answers(model, coarser, queries, crop.facing)[:, 1], logits[:, 1]], dim=1)
-        mistakes, cells = ((seen > 0) != crop.labels[:, 1:]).float(), forecast.voxels
+        mistakes, cells = ((seen > model.config.trim) != crop.labels[:, 1:]).float(), forecast.voxels
         rows = cells.rows_of(probes)
         counted = (crop.labels[:, 0] - 0.5).abs() < 0.49  # on the surface, since how deep counts depends on the voxel
         rims = average(mistakes, cells.rows_of(queries).where(counted, -1), len(cells))
