@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from ..sparse import Octree, keys
+from ..sparse.numbering import Numbering
 from ..sparse.octree import level_of
 from .implicit import seen_facing
 from .lattice import COLUMNS, OCCUPIED, SEEN, XYZ, KeyedRows, Lattice, Logits, centres, where
-from .marching_cubes import EDGES, FACES, triangle_table
+from .marching_cubes import march
 from .surface import Origins, Surface
 
 Seam = AbstractContextManager[tuple[Octree, KeyedRows]]  # lends what other tiles have settled, and gets the new samples
@@ -37,9 +38,10 @@ def extract_surface(
     levels deeper and their nodes move into it.
     """
     with seam or nullcontext((octree or Octree(), KeyedRows(COLUMNS))) as (tree, known):
-        lattice = Lattice(logits, tree, refinements, known)
-        crossed = _follow(lattice, lattice.cells_at(_search(lattice, seeds, levels) if levels else seeds), unseen)
-    return _triangulate(lattice, *crossed)
+        lattice = Lattice(logits, seeds.device, tree, refinements, known)
+        cells = lattice.cells_at(_search(lattice, seeds.cpu(), levels) if levels else seeds)
+        names, cells = _follow(lattice, cells, unseen)
+    return _surface(lattice, names, cells)
 
 
 def _search(lattice: Lattice, seeds: Tensor, levels: int) -> Tensor:
@@ -49,80 +51,33 @@ def _search(lattice: Lattice, seeds: Tensor, levels: int) -> Tensor:
     for level in range(levels, 0, -1):
         holding = keys.pack(keys.unpack(seed_cells)[0] >> level << level)
         cells = keys.distinct(torch.cat([cells, holding]))
-        crossed = cells[_is_mixed(_cases(lattice.corners(cells, 1 << level)[1]), 255)]
+        corners = lattice.corners(cells, 1 << level)
+        solid = lattice.known.rows[corners, OCCUPIED] > 0
+        crossed = cells[solid.any(1) & ~solid.all(1)]
         cells = keys.spread(crossed, keys.CORNERS << level - 1).flatten()
     return torch.cat([keys.unpack(cells)[0] + 1.0, seeds])
 
 
-def _cases(corners: Tensor) -> Tensor:
-    """(N,) marching-cubes cases from (8, N, 2) logits."""
-    return torch.exp2(torch.arange(8.0, device=corners.device)).matmul((corners[..., OCCUPIED] > 0).float()).long()
+def _follow(lattice: Lattice, cells: Tensor, unseen: float) -> tuple[Tensor, Tensor]:
+    """Spread from (N,) cells through the faces that the surface crosses. The results are those of `march`."""
+    visited, known, found = Numbering(len(cells)), lattice.known, [(cells.new_empty(0, 3), cells[:0])]
+    while len(cells := keys.distinct(visited.new(cells))):
+        corners = lattice.corners(cells)
+        names, owners, cells = march(cells, corners, known.numbers.keys, known.rows, unseen)
+        found.append((names, owners))
+    return torch.cat([names for names, _ in found]), torch.cat([owners for _, owners in found])
 
 
-def _is_mixed(cases: Tensor, mask: Tensor | int) -> Tensor:
-    """Whether the corners in a bit mask are neither all solid nor all air."""
-    return (cases & mask != 0) & (cases & mask != mask)
-
-
-def _follow(lattice: Lattice, cells: Tensor, unseen: float) -> tuple[Tensor, Tensor, Tensor]:
-    """The (N,) cells that the surface crosses, their cases and (8, N) nodes, by spreading through its crossed faces."""
-    masks = cells.new_tensor([sum(1 << corner for corner in face) for face in FACES])
-    exits = _is_mixed(torch.arange(256, device=cells.device)[:, None], masks)
-    visited, found = KeyedRows(0), [cells.new_empty(10, 0)]
-    while len(cells):
-        cells = keys.distinct(cells)
-        rows, unvisited = visited.get(cells)
-        cells = cells[unvisited]
-        visited.add(cells, rows[unvisited])
-        nodes, corners = lattice.corners(cells)
-        cases = _cases(corners)
-        crossed = where(_is_mixed(cases, 255) & (corners[..., SEEN].amax(0) > unseen))
-        cells, cases, nodes = cells[crossed], cases[crossed], nodes.index_select(1, crossed)
-        found.append(torch.cat([cells[None], cases[None], nodes]))
-        cells = _beyond(cells, level_of(nodes), exits.index_select(0, cases).T)
-    columns = torch.cat(found, dim=1)
-    return columns[0], columns[1], columns[2:]
-
-
-def _beyond(cells: Tensor, levels: Tensor, exits: Tensor) -> Tensor:
-    """The cells behind the faces in a (6, N) mask. Each lies at the far end of an edge of the face's smallest leaf."""
-    places, beyond = cells + sum(keys.STEPS), []
-    for number, (a, b, c, d) in enumerate(FACES):
-        step, rows = keys.STEPS[number // 2], where(exits[number])
-        smallest = levels[a].minimum(levels[b]).minimum(levels[c].minimum(levels[d])).index_select(0, rows)
-        start, within = places.index_select(0, rows), (1 << smallest) - 1
-        end = (start | within * step) + step if number % 2 else (start - step) & ~(within * step)
-        is_edge = start & within * (sum(keys.STEPS) - step) == 0  # or else the face has no area
-        beyond.append(end[where(is_edge)])
-    return torch.cat(beyond) - sum(keys.STEPS)
-
-
-def _triangulate(lattice: Lattice, cells: Tensor, cases: Tensor, nodes: Tensor) -> Surface:
-    """An edge is named by the lowest finest voxel under the face between its leaves, with its axis as a batch index."""
-    table, names, places = triangle_table().to(cells.device), [], []
-    for number, (low, high) in enumerate(EDGES):
-        step, rows = keys.STEPS[number // 4], where((cases >> low ^ cases >> high) & 1)
-        below, above = nodes[low].index_select(0, rows), nodes[high].index_select(0, rows)
-        over = (below + (step << level_of(below))).where(level_of(below) < level_of(above), above)
-        names.append((over & keys.PLACE) + ((number // 4 << 3 * keys.BITS) - step))
-        places.append(rows + number * len(cells))
-    edges, rows = keys.grouped(torch.cat(names))
-    numbers = cells.new_empty(12 * len(cells)).index_copy_(0, torch.cat(places), rows)
-
-    owners, slots = torch.nonzero((table[:, :, 0] >= 0).index_select(0, cases), as_tuple=True)
-    corners = (len(cells) * table).flatten(0, 1).index_select(0, cases[owners] * table.shape[1] + slots)
-    faces = numbers.index_select(0, corners.add_(owners[:, None]).flatten()).view(-1, 3)
-    a, b, c = faces.T
-    whole = where((a != b) & (b != c) & (c != a))  # two edges of a cell may join the same leaves
-
-    lower = edges & keys.PLACE
-    ends = [lattice.octree.leaves(end) for end in (lower, lower + cells.new_tensor(keys.STEPS)[edges >> 3 * keys.BITS])]
-    vertices, logits = _find_roots(lattice.logits, *(lattice.known.get(end)[0] for end in ends))
-    sizes = 1 << level_of(torch.minimum(*ends))
-    origins = Origins(edges, sizes, cells[owners[whole]])
-    below, above = (1 << level_of(end)[:, None] for end in ends)
-    homes = centres(ends[0]).lerp_(centres(ends[1]), below / (below + above))  # on the face between the two leaves
-    surface = Surface(vertices, faces.index_select(0, whole), logits[:, SEEN], origins, homes)
+def _surface(lattice: Lattice, names: Tensor, cells: Tensor) -> Surface:
+    """On the field's device, from the (F, 3) names of the triangles' edges and their (F,) cells."""
+    edges, faces = keys.grouped(names.flatten())
+    lower, device = edges & keys.PLACE, lattice.device
+    ends = [lattice.octree.leaves(end) for end in (lower, lower + torch.tensor(keys.STEPS)[edges >> 3 * keys.BITS])]
+    vertices, logits = _find_roots(lattice.logits, *(lattice.known.get(end)[0].to(device) for end in ends))
+    below, above = (1 << level_of(end) for end in ends)
+    homes = centres(ends[0]).lerp_(centres(ends[1]), (below / (below + above))[:, None])  # on the face between them
+    origins = Origins(*(column.to(device) for column in (edges, below.minimum(above), cells)))
+    surface = Surface(vertices, faces.view(-1, 3).to(device), logits[:, SEEN], origins, homes.to(device))
     return replace(surface, seen=seen_facing(logits).minimum(seen_facing(logits, surface.vertex_normals()) + BACKS))
 
 

@@ -1,4 +1,7 @@
-"""Samples of a field at the centres of an octree's leaves, each taken once and only when asked for."""
+"""Samples of a field at the centres of an octree's leaves, each taken once and only when asked for.
+
+They are kept in host memory, wherever the field is.
+"""
 
 from collections.abc import Callable
 
@@ -6,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..sparse import Octree, keys
+from ..sparse.numbering import Numbering
 from ..sparse.octree import level_of
 from .implicit import seen_facing
 
@@ -28,34 +32,27 @@ def centres(leaves: Tensor) -> Tensor:
 
 
 class KeyedRows:
-    """A growing map from keys to rows. It keeps a few sorted runs, so that adding a little costs little."""
+    """A growing map from keys to rows."""
 
     def __init__(self, width: int, dtype: torch.dtype = torch.float32) -> None:
-        self.width, self.dtype = width, dtype
-        self.runs: list[tuple[Tensor, Tensor]] = []
+        self.numbers, self._rows = Numbering(), torch.empty(1, width, dtype=dtype)
+
+    @property
+    def rows(self) -> Tensor:
+        """(len(numbers), width), of which those of keys that were only just numbered are still to be written."""
+        if len(self._rows) < (count := len(self.numbers)):
+            old, self._rows = self._rows, self._rows.new_empty(2 * count, self._rows.shape[1])
+            self._rows[: len(old)] = old
+        return self._rows[:count]
 
     def get(self, wanted: Tensor) -> tuple[Tensor, Tensor]:
         """(N, width) rows for (N,) keys, and the indices of the keys that are missing."""
-        rows = torch.empty(len(wanted), self.width, dtype=self.dtype, device=wanted.device)
-        missing = torch.arange(len(wanted), device=wanted.device)
-        for number, (run_keys, run_rows) in enumerate(self.runs):
-            found = keys.find(run_keys, wanted[missing] if number else wanted)
-            if number:
-                present = where(found >= 0)
-                rows[missing[present]] = run_rows.index_select(0, found[present])
-            else:  # the longest run holds most, and one gather is faster than choosing them
-                rows = run_rows.index_select(0, found.clamp(min=0))
-            missing = missing[where(found < 0)]
-        return rows, missing
+        numbers = self.numbers.find(wanted)
+        return self._rows.index_select(0, numbers.clamp(min=0)), where(numbers < 0)
 
     def add(self, new_keys: Tensor, rows: Tensor) -> None:
-        """The keys must be sorted and new."""
-        while self.runs and len(self.runs[-1][0]) <= 2 * len(new_keys):
-            old_keys, old_rows = self.runs.pop()
-            new_keys, order = keys.sort(torch.cat([old_keys, new_keys]))
-            rows = torch.cat([old_rows, rows]).index_select(0, order)
-        if len(new_keys):
-            self.runs.append((new_keys, rows))
+        numbers = self.numbers.add(new_keys)
+        self.rows.index_copy_(0, numbers, rows)
 
 
 class Lattice:
@@ -65,48 +62,43 @@ class Lattice:
     large leaf may be several of them. Only the cells around a corner of some leaf have any volume.
     """
 
-    def __init__(self, logits: Logits, octree: Octree, refinements: int, known: KeyedRows) -> None:
-        self.logits, self.octree, self.refinements, self.known = logits, octree, refinements, known
+    def __init__(
+        self, logits: Logits, device: torch.device, octree: Octree, refinements: int, known: KeyedRows
+    ) -> None:
+        self.logits, self.device, self.octree, self.refinements, self.known = logits, device, octree, refinements, known
 
-    def samples(self, nodes: Tensor) -> Tensor:
-        """(N, 5) samples for (N,) sorted, distinct node keys."""
-        samples, missing = self.known.get(nodes)
-        samples.index_copy_(0, missing, fresh := self._sample(centres(nodes[missing])))
-        if self.refinements:
-            doubtful = missing[where((fresh[:, OCCUPIED] <= 0) & (fresh[:, OCCUPIED] > DOUBT) & (fresh[:, SEEN] > CUT))]
-            doubtful = doubtful[where(~_beside_a_wall(nodes, samples[:, OCCUPIED], doubtful))]
-            self._refine(samples, doubtful, 1 << level_of(nodes[doubtful]))
-        self.known.add(nodes[missing], samples.index_select(0, missing))
-        return samples
-
-    def corners(self, cells: Tensor, size: int = 1) -> tuple[Tensor, Tensor]:
-        """The (8, N) nodes at the corners of (N,) cells, `size` voxels wide, and their (8, N, 2) logits."""
-        corners = keys.spread(cells, size * keys.CORNERS)
-        voxels = keys.distinct(corners)
-        nodes, rows = keys.grouped(self.octree.leaves(voxels))
-        rows, logits = rows.index_select(0, keys.find(voxels, corners).flatten()), self.samples(nodes)[:, :2]
-        return nodes.index_select(0, rows).view(8, -1), logits.contiguous().index_select(0, rows).view(8, -1, 2)
+    def corners(self, cells: Tensor, size: int = 1) -> Tensor:
+        """(N, 8) the `known` rows of the nodes at the corners of (N,) cells, `size` voxels wide."""
+        first = len(self.known.numbers)
+        rows = self.known.numbers.add(self.octree.leaves(cells[:, None] + keys.shift(size * keys.CORNERS)))
+        if len(nodes := self.known.numbers.keys[first:]):
+            fresh = self.known.rows[first:].copy_(self._sample(centres(nodes)))
+            if self.refinements:
+                doubtful = where((fresh[:, OCCUPIED] <= 0) & (fresh[:, OCCUPIED] > DOUBT) & (fresh[:, SEEN] > CUT))
+                doubtful = doubtful[where(~self._beside_a_wall(nodes[doubtful], fresh[doubtful, OCCUPIED]))]
+                self._refine(fresh, doubtful, 1 << level_of(nodes[doubtful]))
+        return rows
 
     def cells_at(self, xyz: Tensor) -> Tensor:
         """The sorted cells around the nearest corners of the leaves that hold (N, 3) places."""
-        halves = keys.distinct(keys.pack((xyz - 0.5).floor().long()))
+        halves = keys.distinct(keys.pack((xyz - 0.5).floor().long())).cpu()
         sizes = (1 << level_of(self.octree.leaves(halves)))[:, None]
         return keys.distinct(keys.pack((keys.unpack(halves)[0] + 1 + sizes // 2 & -sizes) - 1))
 
     def _sample(self, xyz: Tensor) -> Tensor:
-        logits = self.logits(xyz)
-        return torch.cat([logits[:, :1], seen_facing(logits)[:, None], xyz], dim=1)
+        logits = self.logits(xyz.to(self.device))
+        return torch.cat([torch.stack([logits[:, OCCUPIED], seen_facing(logits)], dim=1).cpu(), xyz], dim=1)
 
     def _refine(self, samples: Tensor, rows: Tensor, sizes: Tensor) -> None:
         """A node in doubt looks in its voxel's octants, then in the best one's, and moves to any solid that it finds.
 
         So thin parts are kept, while cells stay cubes that join without cracks, and walls get no extra triangles.
         """
-        best, offsets = samples[rows], keys.CORNERS.to(rows.device, non_blocking=True) - 0.5
+        best, offsets = samples[rows], keys.CORNERS - 0.5
         for depth in range(1, self.refinements + 1):
             octants = (best[:, None, XYZ] + offsets * sizes[:, None, None] / 2**depth).flatten(0, 1)
             finer = self._sample(octants)
-            chosen = finer[:, OCCUPIED].view(-1, 8).argmax(1) + torch.arange(0, len(finer), 8, device=rows.device)
+            chosen = finer[:, OCCUPIED].view(-1, 8).argmax(1) + torch.arange(0, len(finer), 8)
             best = finer.index_select(0, chosen)
             solid = where(best[:, OCCUPIED] > 0)
             samples[rows[solid]] = best[solid]
@@ -114,10 +106,8 @@ class Lattice:
                 doubtful = where((best[:, OCCUPIED] <= 0) & (best[:, OCCUPIED] > DOUBT / 2**depth))
                 rows, best, sizes = rows[doubtful], best[doubtful], sizes[doubtful]
 
-
-def _beside_a_wall(nodes: Tensor, occupied: Tensor, rows: Tensor) -> Tensor:
-    """Whether the field climbs through some of the (N,) nodes into a solid, which explains the doubt about them."""
-    steps = keys.shift(keys.FACING).to(nodes.device, non_blocking=True)[:, None] << level_of(nodes[rows])
-    found = keys.find(nodes, nodes[rows] + steps)
-    around, own = occupied[found].masked_fill(found < 0, -torch.inf).view(2, 3, -1), occupied[rows]
-    return ((around > (own + STEEP).clamp(min=0)) & (around.flip(0) < own - STEEP)).any(0).any(0)
+    def _beside_a_wall(self, nodes: Tensor, own: Tensor) -> Tensor:
+        """(N,) whether the field climbs through nodes with those logits into a solid, which explains their doubt."""
+        samples, missing = self.known.get((nodes + (keys.shift(keys.FACING)[:, None] << level_of(nodes))).flatten())
+        around = samples[:, OCCUPIED].index_fill(0, missing, -torch.inf).view(2, 3, -1)
+        return ((around > (own + STEEP).clamp(min=0)) & (around.flip(0) < own - STEEP)).any(0).any(0)

@@ -49,9 +49,9 @@ def solid_behind(sheet: Surface, samples: KeyedRows, logits: Logits, typical: in
     @contextmanager
     def resumed() -> Iterator[tuple[Octree, KeyedRows]]:
         with seam as (octree, known):
-            for nodes, rows in samples.runs:
-                new = known.get(nodes)[1]
-                known.add(nodes[new], clipped(rows[new, XYZ], rows[new]))
+            new, device = known.get(samples.numbers.keys)[1], sheet.vertices.device
+            rows = samples.rows[new].to(device)
+            known.add(samples.numbers.keys[new], clipped(rows[:, XYZ], rows).cpu())
             yield octree, known
 
     # The outside of a sealed room is a separate shell, so seeds go all the way through the walls.

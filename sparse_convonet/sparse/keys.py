@@ -16,6 +16,7 @@ REACH = BIAS - 1024  # the largest coordinate of a point, leaving room for sets 
 VOID = BIAS - 2  # no voxel lies this far out, so farther queries are clamped to it
 MAX_BATCH = 1 << (63 - 3 * BITS)
 STEPS = (1 << 2 * BITS, 1 << BITS, 1)  # what a step along x, y or z adds to a key
+DIAGONAL = sum(STEPS)  # and one along all three
 PLACE = (1 << 3 * BITS) - 1  # the bits of the three coordinates
 
 
@@ -36,7 +37,7 @@ def shift(offsets: Tensor) -> Tensor:
 
 def pack(coords: Tensor, batch: Tensor | int = 0) -> Tensor:
     """(..., 3) integer coordinates within `REACH`, and their batch indices, to (...) keys."""
-    return shift(coords) + ((batch << 3 * BITS) + BIAS * sum(STEPS))
+    return shift(coords) + ((batch << 3 * BITS) + BIAS * DIAGONAL)
 
 
 def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,13 +48,13 @@ def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
 
 def halved(keys: Tensor, times: int = 1) -> Tensor:
     """The keys of the coordinates divided by two so many times, rounded down."""
-    kept = PLACE - ((1 << times) - 1) * sum(STEPS)
-    return (keys & ~PLACE) + ((keys & kept) >> times) + (BIAS - (BIAS >> times)) * sum(STEPS)
+    kept = PLACE - ((1 << times) - 1) * DIAGONAL
+    return (keys & ~PLACE) + ((keys & kept) >> times) + (BIAS - (BIAS >> times)) * DIAGONAL
 
 
 def doubled(keys: Tensor) -> Tensor:
     """The keys of twice the coordinates."""
-    return keys + ((keys & PLACE) - BIAS * sum(STEPS))
+    return keys + ((keys & PLACE) - BIAS * DIAGONAL)
 
 
 def spread(keys: Tensor, offsets: Tensor) -> Tensor:
@@ -99,12 +100,6 @@ def slot(table: np.ndarray, key: int) -> int:
     while table[place, 0] != key and table[place, 0] != -1:
         place = (place + 1) & mask
     return place
-
-
-def sort(keys: Tensor) -> tuple[Tensor, Tensor]:
-    """(N,) keys that come in a few sorted runs, merged, and where each came from."""
-    order = torch.from_numpy(keys.numpy().argsort(kind="stable")) if keys.is_cpu else keys.argsort()
-    return keys[order], order
 
 
 def find(keys: Tensor, wanted: Tensor) -> Tensor:

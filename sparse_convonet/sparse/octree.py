@@ -1,11 +1,16 @@
 """Space cut into voxels of mixed sizes: fine where a field has detail, and coarse elsewhere."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ..compiling import kernel
 from . import keys
+from .keys import BITS, DIAGONAL, slot
+from .numbering import Numbering
 
 BLOCK = 4  # voxels of a level along the side of the blocks in which it is refined
 
@@ -22,13 +27,32 @@ class Octree:
     top: int = 0
 
     def leaves(self, voxels: Tensor) -> Tensor:
-        """The (N,) keys of the leaves that hold (N,) finest voxels. It is quickest if they come in sorted runs."""
-        levels, inside = torch.full_like(voxels, self.top), torch.ones_like(voxels, dtype=torch.bool)
-        for level in sorted(self.blocks, reverse=True):
-            blocks = keys.halved(voxels + (BLOCK // 2 << level) * sum(keys.STEPS), level + 2)
-            inside &= keys.find(self.blocks[level], blocks) >= 0
-            levels -= inside.long()
-        return (voxels & ~(((1 << levels) - 1) * sum(keys.STEPS))) + (levels << 3 * keys.BITS)
+        """The keys of the leaves that hold finest voxels in host memory. It is quickest if neighbours come together."""
+        return torch.from_numpy(_leaves(self._table, self.top, voxels.numpy().ravel())).view(voxels.shape)
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        """Of all blocks, each named by its middle voxel and its level."""
+        names = Numbering()
+        for level, blocks in self.blocks.items():
+            names.add(keys.pack(keys.unpack(blocks.cpu())[0] * (BLOCK << level), level))
+        return names.table
+
+
+@kernel()
+def _leaves(blocks: np.ndarray, top: int, voxels: np.ndarray) -> np.ndarray:
+    leaves, last, is_split = np.empty_like(voxels), np.full(top, -1), np.zeros(top, np.bool_)
+    for index in range(len(voxels)):
+        level = top
+        for finer in range(top - 1, -1, -1):
+            block = voxels[index] + (BLOCK // 2 << finer) * DIAGONAL & ~(((BLOCK << finer) - 1) * DIAGONAL)
+            if block != last[finer]:
+                last[finer], is_split[finer] = block, blocks[slot(blocks, block + (finer << 3 * BITS)), 0] >= 0
+            if not is_split[finer]:
+                break
+            level = finer
+        leaves[index] = (voxels[index] & ~(((1 << level) - 1) * DIAGONAL)) + (level << 3 * BITS)
+    return leaves
 
 
 def corners_of(cubes: Tensor) -> Tensor:

@@ -61,10 +61,9 @@ class Seams:
         yield Octree(blocks, octree.top), known
 
         outer = {level: own[self._on_border(tile, *block_bounds(own, level))] for level, own in blocks.items()}
-        nodes = keys.distinct(torch.cat([run for run, _ in known.runs] or [low[:0]]))
-        lowest, levels = keys.unpack(nodes)
-        nodes = nodes[self._on_border(tile, lowest, lowest + (1 << levels)[:, None] - 1)]
-        self._borders[tile].set_result(Border(outer, nodes, known.get(nodes)[0]))
+        lowest, levels = keys.unpack(known.numbers.keys)
+        rows = where(self._on_border(tile, lowest, lowest + (1 << levels)[:, None] - 1))
+        self._borders[tile].set_result(Border(outer, known.numbers.keys[rows], known.rows[rows]))
 
     def release(self, tile: int) -> None:
         """Let no tile wait for this one, which has failed or has found no surface."""

@@ -57,7 +57,7 @@ class Cascade:
             allowed = part.needs(blocks.keys, level) if part else torch.ones_like(blocks.keys, dtype=torch.bool)
             if chosen is not None:
                 allowed &= keys.find(chosen, keys.halved(blocks.keys)) >= 0
-            gains = _gains(model, features, blocks.keys + (middle // BLOCK >> level) * sum(keys.STEPS))
+            gains = _gains(model, features, blocks.keys + (middle // BLOCK >> level) * keys.DIAGONAL)
             wanted = blocks.worthwhile(allowed, gains, 2 ** (level + 1) / scan.typical, part.share if part else 1)
             if not len(chosen := blocks.keys[wanted]):
                 break
