@@ -30,10 +30,10 @@ class Pass:
     domain: SparseTensor | None  # ones on the corners of the blocks that it refines; None for the first pass
 
     def share(self, xyz: Tensor) -> Tensor:
-        """(M,) how much of the field at (M, 3) places in its own voxels is this pass's, if no finer one claims it."""
+        """(M,) how much of the field at (M, 3) places is this pass's, if no finer one claims it."""
         if self.domain is None:
             return torch.ones_like(xyz[:, 0])
-        inside = self.domain.voxels.engine.interpolate([self.domain], Points.of(xyz + BLOCK / 2))[:, 0]
+        inside = self.domain.voxels.engine.interpolate([self.domain], Points.of(xyz + (BLOCK // 2 << self.level)))[:, 0]
         return ((inside - FADE[0]) / (FADE[1] - FADE[0])).clamp(0, 1)
 
 
@@ -64,8 +64,8 @@ class Cascade:
             read = (blocks.around(wanted.long()) > 0).index_select(0, blocks.rows).nonzero()[:, 0]
             xyz, *vectors = (column.index_select(0, read) for column in (xyz, *vectors))
             features = model(Points.of((xyz + middle) / 2**level), *vectors, features)
-            corners = Voxels(corners_of(chosen), (BLOCK,) * 3, model.engine)
-            domain = SparseTensor(corners, xyz.new_ones(len(corners), config.width))  # any narrower would be padded
+            corners = Voxels(corners_of(chosen), (BLOCK << level,) * 3, model.engine)
+            domain = SparseTensor(corners, xyz.new_ones(len(corners), 1))
             passes.insert(0, Pass(level, _for_queries(features), domain))
         return cls(model, passes, middle, list(filter(tracked, model.parameters())))
 
@@ -80,15 +80,14 @@ class Cascade:
         out, rows = xyz.new_zeros(len(xyz), 5), torch.arange(len(xyz), device=xyz.device)
         left = torch.ones_like(xyz[:, 0])
         for each in self.passes:
-            local = xyz.index_select(0, rows) / 2**each.level
-            share = each.share(local)
-            own, rest = (share > 0).nonzero()[:, 0], (share < 1).nonzero()[:, 0]
-            if len(own):
-                queries = Points.of(local.index_select(0, own) + (self.middle >> each.level))
-                add_rows_(out, rows[own], self.model.decode(each.features, queries) * (left * share)[own, None])
-            if not len(rest):
-                break
-            rows, left = rows[rest], (left * (1 - share))[rest]
+            share = each.share(xyz)
+            if len(own := (share > 0).nonzero()[:, 0]):
+                queries = Points.of(xyz.index_select(0, own) / 2**each.level + (self.middle >> each.level))
+                logits = self.model.decode(each.features, queries)
+                add_rows_(out, rows.index_select(0, own), logits * (left * share).index_select(0, own)[:, None])
+                if not len(rest := (share < 1).nonzero()[:, 0]):
+                    break
+                xyz, rows, left = (column.index_select(0, rest) for column in (xyz, rows, left * (1 - share)))
         # Weights that only make choices, such as which voxels to keep, have a gradient too: zero.
         return out + sum(weight.flatten()[:0].sum() for weight in self.asking) if tracked(*self.asking) else out
 

@@ -25,20 +25,29 @@ RUN = 32  # channels that are summed at once
 
 
 def _sample(points: Points, sets: list[Voxels], features: Sequence[Tensor]) -> Tensor:
-    arrays = [widened(volume, RUN) for volume in features]
-    samples = np.zeros((len(points), arrays[0].shape[1]), np.float32)
+    arrays = [_padded(volume) for volume in features]
+    samples = np.zeros((len(points), *arrays[0].shape[1:]), np.float32)
     _transfer_all(samples, arrays, points, sets, False)
-    return torch.from_numpy(samples[:, : features[0].shape[1]])
+    return _unpadded(samples, features[0].shape[1])
 
 
 def _splat(points: Points, sets: list[Voxels], grad: Tensor) -> list[Tensor]:
-    samples = widened(grad, RUN)
-    arrays = [np.zeros((len(voxels), samples.shape[1]), np.float32) for voxels in sets]
+    samples = _padded(grad)
+    arrays = [np.zeros((len(voxels), *samples.shape[1:]), np.float32) for voxels in sets]
     _transfer_all(samples, arrays, points, sets, True)
-    return [torch.from_numpy(array[:, : grad.shape[1]]) for array in arrays]
+    return [_unpadded(array, grad.shape[1]) for array in arrays]
 
 
 interpolate = Interpolation(_sample, _splat)
+
+
+def _padded(rows: Tensor) -> np.ndarray:
+    """(N, C) in whole runs, or (N,) for a single channel."""
+    return as_array(rows[:, 0]) if rows.shape[1] == 1 else widened(rows, RUN)
+
+
+def _unpadded(rows: np.ndarray, channels: int) -> Tensor:
+    return torch.from_numpy(rows[:, None] if channels == 1 else rows[:, :channels])
 
 
 def _transfer_all(samples: np.ndarray, arrays: list[np.ndarray], at: Points, sets: list[Voxels], back: bool) -> None:
@@ -81,7 +90,8 @@ def _exchange(_, samples, sample, features, listed, start, shares, backwards):  
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         out, volume, rows = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 2, 3))
-        width, first = builder.extract_value(out.shape, 1), builder.gep(rows.data, [arguments[4]])
+        length, first = RUN if signature.args[0].ndim == 2 else 1, builder.gep(rows.data, [arguments[4]])
+        width = builder.extract_value(out.shape, 1) if length > 1 else arguments[4].type(1)
         integers, floats = ir.VectorType(ir.IntType(32), 8), ir.VectorType(ir.FloatType(), 8)
         corners, weights = integers(None), floats([1.0] * 8)
         for corner, (x, y, z) in enumerate(CORNERS.tolist()):
@@ -97,9 +107,9 @@ def _exchange(_, samples, sample, features, listed, start, shares, backwards):  
 
         def run(matrix: Any, row: ir.Value, column: ir.Value) -> ir.Value:
             place = builder.gep(matrix.data, [builder.add(builder.mul(builder.zext(row, width.type), width), column)])
-            return builder.bitcast(place, ir.VectorType(ir.FloatType(), RUN).as_pointer())
+            return builder.bitcast(place, ir.VectorType(ir.FloatType(), length).as_pointer())
 
-        with cgutils.for_range_slice(builder, width.type(0), width, width.type(RUN)) as (column, _):
+        with cgutils.for_range_slice(builder, width.type(0), width, width.type(length)) as (column, _):
             own = run(out, arguments[1], column)
             total = builder.load(own, align=4)
             for corner in range(8):
