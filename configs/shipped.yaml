@@ -12,7 +12,7 @@ data:
 
 training:
   minutes: null
-  steps: 30000
+  steps: 20000
   start_from: weights-0.1.0.safetensors
   guided_steps: 0
   learning_rate: 0.005
