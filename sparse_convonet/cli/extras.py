@@ -78,4 +78,4 @@ class Extras:
             write_picture(layer.picture(upright(up_of(mesh))), paths["slice_picture"])
         if self.map:
             log.info("mapping")
-            floor_plan(field, mesh, self.map_height, self.spacing, self.map_unit or 1).write(paths["map"])
+            floor_plan(field, mesh, self.map_height, self.spacing, self.map_unit).write(paths["map"])

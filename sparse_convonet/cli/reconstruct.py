@@ -69,7 +69,9 @@ def reconstruct(
     map_height: Annotated[
         float | None, _output("The height up to which obstacles count.", show_default="1.5 m")
     ] = None,
-    map_unit: Annotated[float | None, _output("Metres in a unit of the scan.", show_default="1")] = None,
+    map_unit: Annotated[
+        float | None, _output("Metres in a unit of the scan.", show_default="from the file, or else 1")
+    ] = None,
     spacing: Annotated[
         float | None, _output("Of the grid, the slice and the map.", show_default="the voxel size; a map's is 5 cm")
     ] = None,

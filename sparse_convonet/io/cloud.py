@@ -31,6 +31,7 @@ class Cloud:
     units: np.ndarray | None = None  # (3,) metres in a unit of x, y and z, where those differ, as with degrees
     rays: np.ndarray | None = None  # (R, 2, 3) float64: more sensors, and points that they saw, as a recording has
     photos: tuple[Frame, ...] = field(default=(), repr=False)  # of a recording: read only for a texture
+    metres: float | None = None  # in a unit, where the file states one that all three axes share
 
     def __len__(self) -> int:
         return len(self.points)
@@ -60,6 +61,7 @@ class Cloud:
             sensors=self.sensors if self.sensors is None or self.sensors.ndim == 1 else self.sensors[rows],
             units=self.units,
             photos=self.photos,
+            metres=self.metres,
         )
 
     @staticmethod
@@ -89,4 +91,5 @@ class Cloud:
             units=next((cloud.units for cloud in clouds if cloud.units is not None), None),
             rays=np.concatenate(rays) if (rays := [c.rays for c in clouds if c.rays is not None]) else None,
             photos=tuple(photo for cloud in clouds for photo in cloud.photos),
+            metres=next((cloud.metres for cloud in clouds if cloud.metres), None),
         )

@@ -1,18 +1,28 @@
-"""The units of a coordinate reference system, where they are not one length on all three axes."""
+"""The units of a coordinate reference system."""
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+
+from .cloud import Cloud
 
 EARTH_RADIUS, DEGREE = 6_371_000, math.radians(1)
 MODEL, GEOGRAPHIC_MODEL = 1024, 2  # GeoTIFF's key for the kind of system, and one of its values
 GEOGRAPHIC, ANGLE_UNIT, PROJECTED, LENGTH_UNIT, VERTICAL, HEIGHT_UNIT = 2048, 2054, 3072, 3076, 4096, 4099
 
 
+def with_units(cloud: Cloud, units: np.ndarray | None) -> Cloud:
+    """The cloud, knowing the (3,) metres in a unit of x, y and z. The two kinds of foot count as one."""
+    if units is not None and np.allclose(units, units[0], rtol=1e-3):
+        return replace(cloud, metres=float(units[0]))
+    return replace(cloud, units=units)
+
+
 def units_of_wkt(wkt: str, points: np.ndarray) -> np.ndarray | None:
-    """(3,) metres in a unit of x, y and z, among (N, 3) points. None if they are alike, or unknown."""
+    """(3,) metres in a unit of x, y and z, among (N, 3) points. None if they are unknown."""
     if not (system := _parse(wkt)) or len(_factors(system)) < 2:
         return None
     across, _, *height = _factors(system)
@@ -39,8 +49,8 @@ def units_of_geokeys(keys: Mapping[int, int], points: np.ndarray) -> np.ndarray 
 
 def _units(angular: bool, across: float, height: float | None, points: np.ndarray) -> np.ndarray | None:
     """From the radians or metres in a unit of x and y, and the metres in a unit of z."""
-    if not angular:  # the two kinds of foot count as one
-        return None if not height or math.isclose(across, height, rel_tol=1e-3) else np.array([across, across, height])
+    if not angular:
+        return np.array([across, across, height or across])
     longitude, latitude = across * np.median(points[:: len(points) // 1000 + 1, :2], axis=0)
     if not (abs(longitude) <= 2 * math.pi and abs(latitude) < math.pi / 2):  # projected since, under the old label
         return None

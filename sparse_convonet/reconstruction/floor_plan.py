@@ -53,20 +53,25 @@ class FloorPlan:
 
 
 def floor_plan(
-    field: Field, mesh: Trimesh, height: float | None = None, spacing: float | None = None, unit: float = 1
+    field: Field, mesh: Trimesh, height: float | None = None, spacing: float | None = None, unit: float | None = None
 ) -> FloorPlan:
     """The obstacles from the floor up to a `height`. That and the `spacing` are in the scan's units, of `unit` metres.
 
-    A cell is free if it has none, and either its floor was seen or the air just above that is free. The floor is
-    followed up and down ramps, and a drop counts as an obstacle.
+    That is by default what the scan's file states, or else one. A cell is free if it has no obstacle, and either its
+    floor was seen or the air just above that is free. The floor is followed along ramps, and a drop is an obstacle.
     """
-    if unit != 1 and (field.grid.units != 1).any():
+    if unit not in (None, 1) and (field.grid.units != 1).any():
         raise InputError("this scan states its units, and is mapped in metres: leave out --map-unit")
+    unit = unit or mesh.metadata.get("metres") or 1
     reserve(FACE_BYTES * len(field.sheet.faces), "the map")
     placed = Placed.of(field, upright(up_of(mesh)))
     (low, high), floor = placed.box[:, :2], placed.floor(UP)
-    if unit * field.typical_size > COARSEST or unit * (high - low).max() < LEAST_SIDE:
-        raise InputError(f"a map is in metres, and this scan is {(high - low).max():.3g} across: give --map-unit")
+    side, voxel = unit * (high - low).max(), unit * field.typical_size
+    if side < LEAST_SIDE or voxel > COARSEST:
+        raise InputError(
+            f"a scan that is {side:.4g} m across, with voxels of {voxel:.2g} m, is too small or too coarse for a map: "
+            f"if its unit is not {unit:.4g} m, give --map-unit"
+        )
     height, clearance = height or HEIGHT / unit, CLEARANCE / unit
     if height <= clearance:
         raise InputError(f"obstacles count from {clearance:g} above the floor, so a map's height must be more")

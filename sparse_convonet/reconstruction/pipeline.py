@@ -88,6 +88,8 @@ def _finish(
         surface = simplify(surface, faces_for_texture(len(full.faces)) if faces is None else faces)
         mesh = _in_world(surface, field)
     mesh.metadata = {"voxel_size": field.grid.voxel_size, "up": field.up.copy()}
+    if cloud.metres:
+        mesh.metadata["metres"] = cloud.metres
     if confidence:
         mesh.vertex_attributes["confidence"] = field.confidence(surface)
     return mesh if cloud.colours is None else (textured if texture else coloured)(mesh, full, cloud)

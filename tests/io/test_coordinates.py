@@ -68,6 +68,22 @@ def test_las_states_its_units(tmp_path, record, units):
         assert cloud.units is None if units is None else cloud.units == pytest.approx(units, rel=0.005)
 
 
+@pytest.mark.parametrize(
+    ("record", "metres"),
+    [
+        (wkt("EPSG:2263"), SURVEY_FOOT),
+        (wkt("EPSG:2263+8228"), SURVEY_FOOT),
+        (wkt("EPSG:26910"), 1),
+        (wkt("EPSG:2263+5703"), None),
+        (geokeys({1024: 1, 3072: 32767, 3076: 9002}), FOOT),
+        (WktCoordinateSystemVlr("unknown"), None),
+    ],
+)
+def test_las_states_the_unit_that_its_axes_share(tmp_path, record, metres):
+    cloud = las(tmp_path, FAR + np.eye(3), [record])
+    assert cloud.metres == cloud.merge([cloud[:1], cloud[1:]]).metres == (metres and pytest.approx(metres, rel=1e-9))
+
+
 def test_a_projected_scan_under_its_old_label_is_left_alone(tmp_path):
     assert las(tmp_path, FAR + np.eye(3), [wkt("EPSG:4326")]).units is None
 

@@ -189,6 +189,16 @@ def test_a_tilted_scan_in_millimetres_gets_a_level_map_and_slice(tmp_path):
     assert centres @ turn[:, 2] == pytest.approx(300, abs=5)
 
 
+def test_a_scan_that_states_feet_is_mapped_in_metres(furnished):
+    field, in_metres = field_of(clearance, unit=0.3048), floor_plan(*furnished, spacing=0.07)
+    mesh = mesh_field(field, Cloud(np.zeros((1, 3)), metres=0.3048), up="z")
+    plan = floor_plan(field, mesh, spacing=0.07 / 0.3048)
+    assert plan.resolution == pytest.approx(0.07) and plan.origin == pytest.approx(in_metres.origin)
+    assert np.mean(plan.state == in_metres.state) > 0.99
+    with pytest.raises(InputError, match=r"voxels of 1\.6 m.* not 10 m"):
+        floor_plan(field, mesh, unit=10)
+
+
 def test_a_ramp_is_floor_and_a_drop_is_not(tmp_path):
     def ramp_and_pit(xyz):
         ground = 0.4 + 0.15 * (xyz[:, 0] - 1.5).clamp(min=0)

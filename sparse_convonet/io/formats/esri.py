@@ -11,7 +11,7 @@ import numpy as np
 from ...budget import reserve
 from ...errors import InputError
 from ..contents import Contents, as_cloud, require_points
-from ..crs import units_of_wkt
+from ..crs import units_of_wkt, with_units
 from .lines import open_text, words_of
 
 NO_DATA = -9999  # unless the header names another value
@@ -41,7 +41,7 @@ def read(path: Path) -> Contents:
             units = units_of_wkt(file.read(), points)
     lengths = np.ones(3) if units is None else units
     normals = _normals(heights * lengths[2], step * lengths[:2]) if min(heights.shape) > 1 else None
-    return Contents(replace(as_cloud(points, normals), up="z", units=units))
+    return Contents(replace(with_units(as_cloud(points, normals), units), up="z"))
 
 
 def _read_grid(path: Path) -> tuple[dict[str, float], np.ndarray]:

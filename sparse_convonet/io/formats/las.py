@@ -11,7 +11,7 @@ from ...budget import reserve
 from ...errors import InputError
 from ..columns import find_columns, from_named
 from ..contents import Contents, require_points
-from ..crs import units_of_geokeys, units_of_wkt
+from ..crs import units_of_geokeys, units_of_wkt, with_units
 
 CHUNK = 1 << 18  # points at a time, so that memory follows what the file holds and not what its header claims
 HIGHEST = 100_000  # a z beyond this is no elevation
@@ -41,7 +41,7 @@ def read(path: Path) -> Contents:
     cloud = from_named(columns)
     units = _units(path, header, cloud.points) if count else None
     geocentric = abs(cloud.points[0, 2]) > HIGHEST if count else False
-    return Contents(replace(cloud, units=units, up=None if geocentric else "z"))
+    return Contents(replace(with_units(cloud, units), up=None if geocentric else "z"))
 
 
 def _extended(column: np.ndarray, more: np.ndarray) -> np.ndarray:
