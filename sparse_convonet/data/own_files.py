@@ -13,27 +13,29 @@ TRUTH = ".truth"  # NAME.truth.ply is the true mesh of the scan or recording NAM
 
 
 def find_scans(folder: Path) -> list[SceneFiles]:
-    scans = list(_search(folder)) if folder.is_dir() else []
+    scans = list(_search(folder, _truths(folder.absolute().parent))) if folder.is_dir() else []
     if not scans:
         raise InputError(f"{folder} is not a folder with scans, recordings or ScanNet scenes")
     return scans
 
 
-def _search(folder: Path) -> Iterator[SceneFiles]:
-    if find_layout(folder):
-        yield _with_truth(folder.absolute(), folder.absolute().name)
+def _search(folder: Path, beside: dict[str, Path]) -> Iterator[SceneFiles]:
+    """`beside` holds the truths in its parent."""
+    if find_layout(folder):  # ScanNet's frames may have been exported into their scene's folder
+        meshes = (scene.scan for scene in scenes_in(folder, "clean_2") if scene.scan.is_file())
+        name = folder.absolute().name
+        yield SceneFiles(name, folder.absolute(), beside.get(name.lower()) or next(meshes, None))
     elif scenes := _published(folder):
         yield from scenes
     else:
-        paths = sorted(folder.glob("[!.]*"))
+        paths, truths = sorted(folder.glob("[!.]*")), _truths(folder)
+        if lone := truths.keys() - {name.lower() for path in paths for name in (path.stem, path.name)}:
+            raise InputError(f"{truths[min(lone)]} is the true mesh of a scan that is not beside it")
         for path in paths:
             if path.is_dir():
-                yield from _search(path)
-            elif path.stem.lower().endswith(TRUTH):
-                if not any(path.stem[: -len(TRUTH)] in (other.stem, other.name) for other in paths):
-                    raise InputError(f"{path} is the true mesh of a scan that is not beside it")
-            elif path.suffix.lower() in SCAN_SUFFIXES:
-                yield _with_truth(path, path.stem)
+                yield from _search(path, truths)
+            elif _is_scan(path):
+                yield SceneFiles(path.stem, path, truths.get(path.stem.lower()))
 
 
 def _published(folder: Path) -> list[SceneFiles]:
@@ -42,8 +44,13 @@ def _published(folder: Path) -> list[SceneFiles]:
     return filmed or [replace(scene, truth=None) if scene.truth == scene.scan else scene for scene in meshed]
 
 
-def _with_truth(scan: Path, name: str) -> SceneFiles:
-    names = {f"{name}{TRUTH}{suffix}".lower() for suffix in MESH_SUFFIXES}
-    return SceneFiles(
-        name, scan, min((path for path in scan.parent.iterdir() if path.name.lower() in names), default=None)
-    )
+def _is_scan(path: Path) -> bool:
+    is_notes = path.suffix == ".txt" and path.with_suffix(".sens").is_file()  # of a ScanNet scene
+    return path.suffix.lower() in SCAN_SUFFIXES and not (is_notes or path.stem.lower().endswith(TRUTH))
+
+
+def _truths(folder: Path) -> dict[str, Path]:
+    """By their scans' names, in lower case."""
+    paths = sorted(folder.glob(f"[!.]*{TRUTH}.*", case_sensitive=False), reverse=True)
+    meshes = (path for path in paths if path.suffix.lower() in MESH_SUFFIXES)
+    return {path.stem.lower().removesuffix(TRUTH): path for path in meshes}

@@ -74,6 +74,18 @@ def test_scans_are_found_with_their_truths(tmp_path):
         find_scans(tmp_path)
 
 
+def test_scannet_scenes_may_lack_their_mesh_or_hold_exported_frames(tmp_path):
+    names = ["scene0000_00/scene0000_00.sens", "scene0000_00/scene0000_00.txt"]
+    names += ["scene0001_00/pose/0.txt", "scene0001_00/scene0001_00_vh_clean_2.ply"]
+    for path in map(tmp_path.joinpath, names):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    assert [(scene.scan, scene.truth) for scene in find_scans(tmp_path)] == [
+        (tmp_path / names[0], None),
+        (tmp_path / "scene0001_00", tmp_path / names[3]),
+    ]
+
+
 def test_training_takes_them_and_validates_on_others(tmp_path, tiny_settings):
     config = Config.load(None, [*tiny_settings, f"data.scans={tmp_path}", "data.scans_share=1", "training.steps=2"])
     with pytest.raises(InputError, match="not a folder with scans"):
