@@ -13,10 +13,10 @@ FAR = 40.0  # beyond this, poses are too rough for that
 
 
 @kernel()
-def vote(points: np.ndarray, votes: np.ndarray, returns: np.ndarray, inverse: np.ndarray) -> None:
-    """For those of the (N, 3) points that the sweep's (M, 3) returns hit, and against those that they pass."""
+def vote(points: np.ndarray, votes: np.ndarray, chosen: np.ndarray, returns: np.ndarray, inverse: np.ndarray) -> None:
+    """For the `chosen` rows of (N, 3) points that the sweep's (M, 3) returns hit, and against those that they pass."""
     ranges, rays = _images(returns)
-    for n in range(len(points)):
+    for n in chosen:
         x, y, z = transform(inverse, (points[n, 0], points[n, 1], points[n, 2]))
         distance = np.sqrt(x * x + y * y + z * z)
         if not 0 < distance < FAR:

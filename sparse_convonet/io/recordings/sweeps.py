@@ -9,15 +9,17 @@ import numpy as np
 
 from ...budget import reserve
 from ...errors import InputError
+from ...geometry import cell_corners, cell_keys
 from ..cloud import Cloud
 from ..contents import moved
 from .poses import is_rigid, read_rows, read_trajectory
-from .range_image import vote
+from .range_image import FAR, vote
 from .tally import Tally
 
 CELL, PER_CELL = 0.1, 24  # the most points that are kept in a cube of this size
 MANY = 4_000_000  # points, beyond which a cube keeps fewer, down to one
 BATCH = 1_000_000  # the fewest new points that are thinned at a time
+BLOCK = FAR / 4  # the side of the cubes by which a sweep finds the points near it
 log = logging.getLogger(__name__)
 
 
@@ -26,14 +28,21 @@ def sweep_poses(path: Path, sweeps: Sequence[Path]) -> np.ndarray:
     poses = read_trajectory(path)
     if len(poses) != len(sweeps):
         raise InputError(f"it has {len(poses):,} poses for {len(sweeps):,} sweeps: give one for each, in their order")
-    # The poses of KITTI's odometry set, and KISS-ICP's for it, are those of its camera.
+    # The poses of KITTI's odometry set, and those of KISS-ICP's loader for it, are those of its camera.
     calibration = sweeps[0].resolve().parent.parent / "calib.txt"
-    if sweeps[0].suffix.lower() == ".bin" and calibration.is_file():
+    if sweeps[0].suffix.lower() == ".bin" and calibration.is_file() and _advance_along_z(poses):
         for name, *values in read_rows(calibration):
             if name == "Tr:":
                 to_camera = np.array([*values, 0, 0, 0, 1], float).reshape(4, 4)
                 return np.linalg.inv(to_camera) @ poses @ to_camera
     return poses
+
+
+def _advance_along_z(poses: np.ndarray) -> bool:
+    """As a vehicle's camera does. A LiDAR's z is up."""
+    poses = poses[[*map(is_rigid, poses)]]
+    travel = abs(np.diff(poses[:, :3, 3], axis=0)[:, None] @ poses[:-1, :3, :3]).sum(axis=(0, 1))
+    return travel[2] >= travel.sum() / 4
 
 
 def fuse_sweeps(sweeps: Sequence[Path], poses: np.ndarray, read: Callable[[Path], Cloud | None]) -> Cloud:
@@ -51,17 +60,32 @@ def fuse_sweeps(sweeps: Sequence[Path], poses: np.ndarray, read: Callable[[Path]
     tally.check()
     tally.warn(sweeps[0].parent)
     cloud = sample.thin()
-    votes = np.zeros(len(cloud), np.int32)
+    votes, blocks = np.zeros(len(cloud), np.int32), Blocks(cloud.points)
     for number, (path, pose) in enumerate(used, start=1):
         log.info(f"carving with sweep {number:,} of {len(used):,}")
         if sweep := _returns(read(path)):
-            vote(cloud.points, votes, sweep.points, np.linalg.inv(pose))
+            vote(cloud.points, votes, blocks.near(pose[:3, 3]), sweep.points, np.linalg.inv(pose))
     return cloud[votes >= 0]
 
 
 def _returns(sweep: Cloud | None) -> Cloud | None:
     """Drivers write a ray that had no return as the origin."""
     return sweep and sweep[np.flatnonzero(sweep.points.any(axis=1))]
+
+
+class Blocks:
+    """Points by large cubes, so that a sweep costs no more on a long drive than on a short one."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        keys = cell_keys((points - points[0]) / BLOCK)
+        order = np.argsort(keys, kind="stable")
+        blocks, starts = np.unique(keys[order], return_index=True)
+        self.centres, self.rows = points[0] + BLOCK * (cell_corners(blocks) + 0.5), np.split(order, starts[1:])
+
+    def near(self, sensor: np.ndarray) -> np.ndarray:
+        """The rows of all points within `FAR`, and of some more."""
+        reached = np.flatnonzero(np.linalg.norm(self.centres - sensor, axis=1) < FAR + BLOCK)
+        return np.concatenate([np.empty(0, int), *(self.rows[block] for block in reached)])
 
 
 class Sample:

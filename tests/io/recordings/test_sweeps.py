@@ -56,6 +56,20 @@ def test_the_poses_of_kittis_camera_are_turned_into_its_lidars(tmp_path):
     assert errors(read_sweeps(files, tmp_path / "00.txt").points).max() < 0.001
 
 
+def test_a_lidars_own_poses_are_not_turned_by_the_calibration_beside_it(tmp_path):
+    files, to_camera = record(tmp_path, poses=POSES[:3]), compose_matrix(angles=(1.57, -1.57, 0))
+    (tmp_path / "calib.txt").write_text(f"Tr: {' '.join(map(str, to_camera[:3].ravel()))}\n")
+    assert errors(read_sweeps(files, tmp_path / "kitti.txt").points).max() < 0.001
+
+
+def test_a_sweep_looks_at_all_points_in_its_reach_and_at_few_others():
+    points = [6e5, 5e6, 0] + np.random.default_rng(0).uniform(-1, 1, (20_000, 3)) * [500, 50, 20]
+    blocks = sweeps.Blocks(points)
+    for sensor in (*points[:5], np.zeros(3)):
+        gaps, rows = np.linalg.norm(points - sensor, axis=1), blocks.near(sensor)
+        assert np.array_equal(np.sort(rows[gaps[rows] < 40]), np.flatnonzero(gaps < 40)) and (gaps[rows] < 60).all()
+
+
 def test_the_up_of_a_sweeps_format_says_nothing_of_the_world(tmp_path):
     data = laspy.LasData(laspy.LasHeader())
     data.xyz = sweep(POSES[0], [CHEST])
