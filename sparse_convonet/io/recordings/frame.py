@@ -43,7 +43,7 @@ class Frame:
 
     def is_photo(self) -> bool:
         """Whether it has all that it takes to project its picture."""
-        return bool(self.colour and self.depth and self.pose is not None and is_rigid(self.pose))
+        return bool(self.colour and self.depth and is_rigid(self.pose))
 
     def decode(self, coloured: bool = True, pixel: float | None = None) -> View | None:
         """None if no pixel has a depth. The picture is shrunk until a pixel covers up to `pixel` metres, if given."""

@@ -131,17 +131,19 @@ class SurfelMap:
 
 
 def _keyframes(frames: Iterable[Frame], tally: Tally) -> Iterator[Frame]:
-    last, waited = np.full((4, 4), np.inf), 0
+    """Phones save a picture with only some frames, so the first after a keyframe that has none is one too."""
+    last, waited, coloured = np.full((4, 4), np.inf), 0, False
     for frame in frames:
         tally.frames += 1
-        if frame.pose is None or not is_rigid(frame.pose):
+        if not is_rigid(frame.pose):
             tally.no_pose += 1
         elif frame.depth is None:
             tally.no_depth += 1
         else:
             change, waited = frame.pose - last, waited + 1
-            if waited >= PAUSE or np.linalg.norm(change[:3, 3]) > STEP or abs(change[:3, :3]).max() > TURN:
-                last, waited = frame.pose, 0
+            moved = np.linalg.norm(change[:3, 3]) > STEP or abs(change[:3, :3]).max() > TURN
+            if moved or waited >= PAUSE or (frame.colour and not coloured):
+                last, waited, coloured = frame.pose, 0, bool(frame.colour)
                 yield frame
 
 

@@ -1,13 +1,17 @@
 """Matrices and trajectories in text files."""
 
 import re
+from io import StringIO
 from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ...errors import InputError
 from ..formats.lines import open_text, words_of
+
+NOT_FINITE = re.compile(r"1\.#[A-Z]+\d*|nan\(\w+\)")  # as programs on Windows print it: -1.#INF, -nan(ind)
 
 
 def natural(path: Path) -> list[str | int]:
@@ -17,7 +21,7 @@ def natural(path: Path) -> list[str | int]:
 
 def read_rows(path: Path) -> list[list[str]]:
     with open_text(path) as file:
-        return list(words_of(file))
+        return list(words_of(StringIO(NOT_FINITE.sub("nan", file.read()))))
 
 
 def read_numbers(path: Path) -> np.ndarray:
@@ -56,7 +60,7 @@ def from_quaternions(rows: np.ndarray) -> np.ndarray:
     return poses
 
 
-def is_rigid(pose: np.ndarray | None) -> bool:
+def is_rigid(pose: np.ndarray | None) -> TypeGuard[np.ndarray]:
     """A tracker that is lost writes infinities, NaN or zeros."""
     if pose is None or not np.isfinite(pose).all():
         return False

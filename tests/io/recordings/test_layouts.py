@@ -58,6 +58,34 @@ def test_a_distorting_lens(tmp_path):
     assert np.quantile(errors(read_cloud(tmp_path).points), 0.99) < 0.006
 
 
+def test_pictures_are_not_passed_over_for_frames_that_have_none(tmp_path):
+    filming.scanner_app(tmp_path, walk(1) * 3)
+    (tmp_path / "frame_00000.jpg").unlink()
+    cloud = read_cloud(tmp_path)
+    assert np.median(abs(cloud.colours.astype(int) - paint(cloud.points))) < 10
+
+
+def test_a_distortion_may_be_one_list(tmp_path):
+    filming.nerfstudio(tmp_path, walk(2), k1=0.1)
+    expected, notes = read_cloud(tmp_path).points, tmp_path / "transforms.json"
+    notes.write_text(notes.read_text().replace('"k1": 0.1', '"distortion_params": [0.1, 0, 0, 0, 0, 0]'))
+    assert np.array_equal(read_cloud(tmp_path).points, expected)
+
+
+def test_scannets_sample_of_frames_keeps_its_intrinsics_elsewhere(copy):
+    folder = copy("scannet")
+    for name in ("depth", "color"):
+        (folder / f"intrinsic/intrinsic_{name}.txt").rename(folder / f"intrinsics_{name}.txt")
+    assert errors(read_cloud(folder).points).max() < 0.002
+
+
+def test_a_lost_pose_is_skipped_however_it_is_spelt(copy):
+    folder = copy("three_d_match")
+    for n, word in enumerate(["-INF", "-1.#INF", "1.#QNAN0", "-nan(ind)"]):
+        (folder / f"seq-01/frame-{n:06}.pose.txt").write_text(f"{word}\t {word}\t {word}\t {word}\t\r\n" * 4)
+    assert describe(folder)["skipped"] == 4
+
+
 def test_depths_in_metres_need_their_scale(copy):
     folder = copy("nerfstudio")
     for n, pose in enumerate(walk(5)):

@@ -24,6 +24,7 @@ def frames(folder: Path) -> Iterator[Frame]:
         raise InputError(f"its camera_model is {model}, and only perspective cameras are read: undistort it first")
     for own in common["frames"]:
         camera = common | own
+        camera |= zip(DISTORTION, camera.get("distortion_params") or (), strict=False)
         depths, mask, picture = (folder / camera[key].replace("\\", "/") if camera.get(key) else None for key in FILES)
         depth, colour, intrinsics = depth_file(depths, mask), colour_file(picture), None
         if camera.keys() >= {"fl_x", "fl_y", "cx", "cy", "w", "h"}:  # its first pixel's centre is at 0.5, 0.5

@@ -13,7 +13,9 @@ NAME, MARKS, UP = "ScanNet", ["pose/[0-9]*.txt"], "z"
 
 def frames(folder: Path) -> Iterator[Frame]:
     paths = [*folder.glob(MARKS[0]), *folder.glob("depth/*.png")]
-    intrinsics, to_colour = read_matrix(folder / "intrinsic/intrinsic_depth.txt", 3), _to_colour(folder)
+    if not (stated := folder / "intrinsic/intrinsic_depth.txt").is_file():
+        stated = folder / "intrinsics_depth.txt"  # in the download scannet_frames_25k
+    intrinsics, to_colour = read_matrix(stated, 3), _to_colour(folder)
     for number in sorted(filter(str.isdigit, {path.stem for path in paths}), key=int):
         yield Frame(
             read_matrix(folder / f"pose/{number}.txt"),
