@@ -52,7 +52,7 @@ def occupancy_grid(field: Field, mesh: Trimesh, spacing: float | None = None, he
 
     The spacing is the voxel size unless it is given, or the box is too large for that.
     """
-    reserve(VERTEX_BYTES * len(mesh.vertices), "the occupancy grid")
+    reserve(VERTEX_BYTES * len(field.sheet.vertices), "the occupancy grid")
     placed, box = _whole(field) if height is None else _layer(field, upright(up_of(mesh)), height)
     spacing = suitable_spacing(box[1] - box[0], spacing, field.typical_size)
     shape = tuple(np.ceil((box[1] - box[0]) / spacing).astype(int) + 1)

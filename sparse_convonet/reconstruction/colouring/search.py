@@ -28,9 +28,8 @@ class MeshIndex:
 
     def nearest(self, places: np.ndarray, to_air: np.ndarray, count: int = CANDIDATES) -> tuple[np.ndarray, np.ndarray]:
         """The (N,) vertices to which (N, 3) places belong, and whether those face the (N, 3) directions, or zeros."""
-        near = self.tree.query(places, np.arange(min(count, len(self.vertices))) + 1, workers=torch.get_num_threads())[
-            1
-        ]
+        ranks = np.arange(min(count, len(self.vertices))) + 1
+        _, near = self.tree.query(places, ranks, workers=torch.get_num_threads())
         return _choose(self.vertices, self.normals, near, places, to_air)
 
     def interpolate(self, colours: np.ndarray, places: np.ndarray, normals: np.ndarray) -> np.ndarray:
