@@ -102,7 +102,7 @@ def floor_plan(
     rest = state == UNKNOWN
     above = np.column_stack([origin + spacing * (np.argwhere(rest) + 0.5), ground[rest] + min(2 * clearance, height)])
     state[rest] = field.state(placed.to_scan(above))
-    return FloorPlan(state, unit * origin, float(unit * spacing), placed.turn, unit * floor)
+    return FloorPlan(state, unit * origin, round(float(unit * spacing), 12), placed.turn, unit * floor)
 
 
 def _floor_cells(lowest: np.ndarray, floor: float, clearance: float, rise: float) -> np.ndarray:
