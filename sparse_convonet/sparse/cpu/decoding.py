@@ -6,6 +6,7 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from numba.extending import intrinsic
 from torch import Tensor, nn
 
 from ...compiling import kernel
@@ -27,20 +28,40 @@ def decode(volumes: Sequence[SparseTensor], points: Points, layers: Sequence[nn.
     if tracked(points.xyz, *(volume.features for volume in volumes), *parameters):
         return reference.perceptron(interpolate(volumes, points), layers)
     check_volumes(volumes, layers[0].in_features)
-    features = tuple(widened(volume.features, RUN) for volume in volumes)
-    indices = tuple(zip(*(volume.voxels.cached(bricks) for volume in volumes), strict=True))
+    arrays = [(widened(volume.features, RUN), *volume.voxels.cached(bricks)) for volume in volumes]
+    # A kernel is compiled anew, and slowly, for each length of a tuple. So the volumes go by their addresses.
+    sources = np.array([[(array.ctypes.data, len(array)) for array in volume] for volume in arrays], np.int64)
     weights = tuple(widened(layer.weight.T) for layer in layers)
     biases = tuple(np.tile(widened(layer.bias), TILE) for layer in layers)
     out = np.empty((len(points), layers[-1].out_features), np.float32)
-    launch(_decode, out, as_array(points.xyz), points.batch.contiguous().numpy(), features, *indices, weights, biases)
+    queries = as_array(points.xyz), points.batch.contiguous().numpy()
+    launch(_decode, out, *queries, sources, arrays[0][0].shape[1], weights, biases)
     return torch.from_numpy(out)
 
 
 @kernel(parallel=True)
-def _decode(out, xyz, batch, features, cells, tables, listed, weights, biases, threads):  # type: ignore[no-untyped-def]
+def _decode(out, xyz, batch, sources, width, weights, biases, threads):  # type: ignore[no-untyped-def]
     for thread in numba.prange(threads):
         start, stop = thread * len(out) // threads, (thread + 1) * len(out) // threads
-        _decode_rows(out, xyz, batch, features, cells, tables, listed, weights, biases, _by_block(xyz, start, stop))
+        _decode_rows(out, xyz, batch, sources, width, weights, biases, _by_block(xyz, start, stop))
+
+
+@intrinsic
+def _pointer(_, address):  # type: ignore[no-untyped-def]
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
+
+    return numba.types.voidptr(address), generate
+
+
+@numba.njit(forceinline=True)
+def _add_volume(samples: np.ndarray, places: np.ndarray, scenes: np.ndarray, source: Any) -> None:
+    """From the (4, 2) addresses and lengths of its features and its `bricks`."""
+    features = numba.carray(_pointer(source[0, 0]), (source[0, 1], samples.shape[1]), np.float32)
+    cell = numba.carray(_pointer(source[1, 0]), source[1, 1], np.float32)
+    table = numba.carray(_pointer(source[2, 0]), (source[2, 1], 2), np.int64)
+    listed = numba.carray(_pointer(source[3, 0]), source[3, 1], np.int32)
+    transfer(samples, features, places, scenes, cell, table, listed, np.bool_(False))
 
 
 @numba.njit
@@ -63,11 +84,11 @@ def _by_block(xyz: np.ndarray, start: int, stop: int) -> np.ndarray:
 
 
 @numba.njit
-def _decode_rows(out, xyz, batch, features, cells, tables, listed, weights, biases, rows):  # type: ignore[no-untyped-def]
-    widest = features[0].shape[1]
+def _decode_rows(out, xyz, batch, sources, width, weights, biases, rows):  # type: ignore[no-untyped-def]
+    widest = width
     for weight in weights:
         widest = max(widest, weight.shape[1])
-    samples, hidden = np.empty((TILE, features[0].shape[1]), np.float32), np.empty((2, TILE * widest), np.float32)
+    samples, hidden = np.empty((TILE, width), np.float32), np.empty((2, TILE * widest), np.float32)
     places, scenes = np.empty((3, TILE), np.float32), np.empty(TILE, np.int64)
     for first in range(0, len(rows), TILE):
         tile, flat = rows[first : first + TILE], samples.ravel()
@@ -76,8 +97,8 @@ def _decode_rows(out, xyz, batch, features, cells, tables, listed, weights, bias
             places[0, i], places[1, i], places[2, i], scenes[i] = xyz[row, 0], xyz[row, 1], xyz[row, 2], batch[row]
         for index in range(len(flat)):
             flat[index] = 0
-        for v in range(len(features)):
-            transfer(samples, features[v], places, scenes[: len(tile)], cells[v], tables[v], listed[v], np.bool_(False))
+        for volume in range(len(sources)):
+            _add_volume(samples, places, scenes[: len(tile)], sources[volume])
         answers = _perceptron(samples, len(tile), weights, biases, hidden)
         for c in range(out.shape[1]):
             for i in range(len(tile)):
