@@ -1,4 +1,4 @@
-"""The README's picture: a generated room's points, Poisson's mesh and ours. python benchmarks/picture.py [OUT.png]"""
+"""A picture of a generated room's points, Poisson's mesh and ours. python benchmarks/picture.py [OUT.png]"""
 
 import sys
 import tempfile

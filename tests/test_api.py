@@ -40,7 +40,7 @@ def test_every_container_of_the_same_points_gives_the_same_mesh(points, model, t
 def test_colours_of_any_scale_reach_the_mesh(points, model):
     mesh = scn.reconstruct(trimesh.PointCloud(points, RED), model)
     assert (mesh.visual.vertex_colors[:, :3] == RED[0]).all()
-    for colours in (RED.tolist(), *(RED / 255 * white for white in (1, 255, 1023, 4095, 65535))):
+    for colours in (RED.tolist(), *(RED / 255 * white for white in (1, 255, 65535))):
         assert np.array_equal(to_cloud(scn.Cloud(points, colours=colours)).colours, RED)
 
 

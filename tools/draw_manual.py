@@ -1,4 +1,4 @@
-"""The manual's pictures: python tools/draw_manual.py [--checkpoint COARSE_TO_FINE.safetensors] [--examples FOLDER]"""
+"""The manual's pictures: python tools/draw_manual.py [--examples FOLDER]"""
 
 import argparse
 from pathlib import Path
@@ -206,13 +206,11 @@ def examples(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--checkpoint", type=Path, help="for the picture of the passes; by default the shipped model")
     parser.add_argument("--examples", type=Path, help="a folder in which the commands of docs/examples.md were run")
     arguments, shipped, walk = parser.parse_args(), scn.load_model(), scan(WALK)
     OUT.mkdir(exist_ok=True)
-    for draw in (occupancy, orientation, trimming, watertight):
+    for draw in (occupancy, orientation, passes, trimming, watertight):
         draw(shipped, walk)
-    passes(scn.load_model(arguments.checkpoint), walk)
     tiling(walk)
     states(shipped)
     if arguments.examples:

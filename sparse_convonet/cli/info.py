@@ -31,7 +31,7 @@ def info(
     facts = describe(scan, contents)
     try:
         cloud = in_lengths(cloud_of(contents))
-        found = clean(cloud.points, finer=0)
+        found = clean(cloud.points)
         alignment = align(found, cloud.normals, cloud.sensors, cloud.up)
         facts |= {"up": alignment.up.round(6).tolist(), "sides": alignment.sides}
         facts |= estimate(found, cloud.extra_bytes, max_memory)

@@ -15,6 +15,7 @@ from .sensors.scan import Scan, cells, lengths, unit
 DEPTH = 3  # voxels behind the mesh, down to which it is taken to be solid
 WIDE = 8  # voxels: how far the first pass's queries in mid-air spread
 FARTHEST = 4  # typical voxels from the mesh, beyond which a held-out point is an outlier
+TAILS = 0.025  # of the others, on each side, that count as no farther than the rest: solid labels in air mislead
 NEIGHBOURS, MAJORITY = 24, 0.7  # points that vote on the side that was seen, and the share that overrules a normal
 
 
@@ -83,5 +84,6 @@ class Reference:
             near = (lengths(self.targets.surface - ball[0]) < ball[1]) & (lengths(self.targets.errors) < FARTHEST)
             if near.any():
                 anchors = even_sample(rng, self.targets[np.flatnonzero(near)], ball, voxel, count)
-                return anchors, np.einsum("ij,ij->i", anchors.errors, anchors.normals)
+                shifts = np.einsum("ij,ij->i", anchors.errors, anchors.normals)
+                return anchors, shifts.clip(*np.quantile(shifts, [TAILS, 1 - TAILS]))
         return even_sample(rng, visible, ball, voxel, count), np.zeros(count)

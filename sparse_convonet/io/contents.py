@@ -12,8 +12,6 @@ from ..errors import InputError
 from .cloud import Cloud
 from .recordings.tally import Tally
 
-WHITES = 1, 255, 1023, 4095  # besides 65535: scanners store 10 and 12 bits unscaled
-
 
 @dataclass(frozen=True, eq=False)
 class Contents:
@@ -55,7 +53,7 @@ def as_cloud(points: np.ndarray, normals: np.ndarray | None = None, colours: np.
 
 
 def as_bytes(colours: np.ndarray) -> np.ndarray | None:
-    """(N, 3) uint8 from colours that run to 1 or have 8 to 16 bits. All black is a field that was never filled in."""
+    """(N, 3) uint8 from colours that run to 1, 255 or 65535. All black is a field that was never filled in."""
     if not colours.any():
         return None
     if colours.dtype == np.uint8:
@@ -63,7 +61,7 @@ def as_bytes(colours: np.ndarray) -> np.ndarray | None:
     reserve(9 * colours.size, "reading its colours")
     colours = np.nan_to_num(colours.astype(np.float32, order="C"), copy=False, posinf=0)
     brightest = colours.max()
-    colours *= 255 / next((white for white in WHITES if brightest < white + 1), 65535)
+    colours *= 255 / (1 if brightest < 1.5 else 255 if brightest < 256 else 65535)
     return np.rint(colours, out=colours).clip(0, 255, out=colours).astype(np.uint8)
 
 

@@ -17,6 +17,7 @@ PART = 1 << 17  # places at a time
 STRAYS, SAMPLE = 0.005, 100_000  # the share of so many vertices that may lie beyond each side of the scan's box
 BAND = 4.0  # typical voxels to either side of a surface, in which the model is believed even beyond that box
 DEEPEST = 16.0  # and beyond which a solid is a guess, even within it
+SURE, CLOSE = -2.0, 2.0  # the logit below which the model is sure of air; typical voxels, within which it need not be
 SQUARELY = 0.8  # the least cosine to the normal at which a place still lies before a surface's rim, not beside it
 
 
@@ -34,8 +35,8 @@ class Places:
 class Space:
     """The model is believed near the surface and within the scan's box, and the rest is unknown.
 
-    Air is free if the nearest surface faces it. If the scan tells its rays, then air away from the surface is free
-    just where they crossed it.
+    Air is free if the nearest surface faces it and the model is sure of it. If the scan tells its rays, then air away
+    from the surface is free just where they crossed it.
     """
 
     mesh: Projector
@@ -67,7 +68,8 @@ class Space:
         # Within a voxel the mesh, which was flattened, knows better than the model.
         solid = (behind & ~beside).where(lengths < self.typical, (logits > 0) & (near | within & shallow))
 
-        free = ~(behind | beside | solid) & (near if self.crossed else near | within)
+        sure = (logits < SURE) | (lengths < CLOSE * self.typical)
+        free = ~(behind | beside | solid) & sure & (near if self.crossed else near | within)
         if self.crossed:
             clear = lengths > sqrt(3) * self.crossed.cell  # or else the ray may have passed on the other side
             free |= self.crossed.contains(fixed) & (clear | ~(behind | solid))

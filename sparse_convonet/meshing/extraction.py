@@ -17,7 +17,6 @@ from .surface import Origins, Surface
 
 Seam = AbstractContextManager[tuple[Octree, KeyedRows]]  # lends what other tiles have settled, and gets the new samples
 TOLERANCE = 0.15  # a logit: from this near to zero, one more step is not checked
-BACKS = 2.0  # logits: the benefit of the doubt for a side of a part that was seen
 MAX_ROOT_STEPS = 12
 MARGIN = 2e-3  # of an edge, kept between a vertex and its ends so that no two vertices coincide
 
@@ -78,7 +77,7 @@ def _surface(lattice: Lattice, names: Tensor, cells: Tensor) -> Surface:
     homes = centres(ends[0]).lerp_(centres(ends[1]), (below / (below + above))[:, None])  # on the face between them
     origins = Origins(*(column.to(device) for column in (edges, below.minimum(above), cells)))
     surface = Surface(vertices, faces.view(-1, 3).to(device), logits[:, SEEN], origins, homes.to(device))
-    return replace(surface, seen=seen_facing(logits).minimum(seen_facing(logits, surface.vertex_normals()) + BACKS))
+    return replace(surface, seen=seen_facing(logits, surface.vertex_normals()))
 
 
 def _find_roots(logits: Logits, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:

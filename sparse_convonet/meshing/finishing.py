@@ -19,7 +19,6 @@ LEEWAY = 1.0  # logits below the surest tenth of a scan's points, so that a mode
 BEYOND = 4.5  # logits below those, to which it is followed, since doubt amid certainty is kept too
 HOLE, BOLD_HOLE = 8.0, 60.0  # voxels: the radius up to which a flat hole is closed
 CRUMB = 28  # faces, of about twelve square voxels: a smaller piece is noise
-SHRED = 0.7  # and so is one with a larger share of its faces at its rim
 
 
 @dataclass(frozen=True)
@@ -52,9 +51,7 @@ class Finish:
         refinements = 0 if field.octree.top else 1  # a cascade has already refined around thin parts
         surface = extract_surface(field.logits, field.points, 0, refinements, level - BEYOND, field.octree, seam)
         surface = trimmed(surface, level)
-        at_rim = (surface.corners_in(surface.seen < level) > 0).float()
-        size, rim = surface.sum_over_piece(torch.stack([torch.ones_like(at_rim), at_rim], dim=1)).T
-        return surface.select((size >= CRUMB) & (rim <= SHRED * size))
+        return surface.select(surface.sum_over_piece(torch.ones_like(surface.faces[:, 0])) >= CRUMB)
 
 
 def _best_seen(field: Implicit) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import normalize
 
 from ..budget import reserve
 from ..io import Cloud, ScanLike
@@ -56,7 +56,7 @@ def prepare_tracked(scan: ScanLike, directions: ArrayLike | None, voxel_size: fl
     if "points" in unreached:
         del unreached["points"]
         local = grid.to_voxels(_double(cloud.points)[rows])
-        if not torch.allclose(local, ready.points[: len(rows)], atol=SAME_PLACE):
+        if not torch.allclose(local, ready.points, atol=SAME_PLACE):
             warnings.warn("this scan's depth steps were blended, so gradients are the blended points'", stacklevel=2)
         ready = replace(ready, points=_moving_with(ready.points, local))
 
@@ -64,10 +64,10 @@ def prepare_tracked(scan: ScanLike, directions: ArrayLike | None, voxel_size: fl
     sources = {} if normals is None else {name: _double(normals)[rows]}
     if cloud.sensors is not None:
         sources["sensors"] = (_double(cloud.sensors) - _double(cloud.points))[rows] * grid.units
-    unclaimed = ready.directions[: len(rows)].any(1)
+    unclaimed = ready.directions.any(1)
     for name, vectors in sources.items():  # a direction came from the first source that gives it
         units = normalize(vectors.nan_to_num(0, 0, 0) @ grid.axes).float()
-        read = unclaimed & ((units - ready.directions[: len(rows)]).abs().amax(1) < SAME_DIRECTION)
+        read = unclaimed & ((units - ready.directions).abs().amax(1) < SAME_DIRECTION)
         if read.any():
             ready = replace(ready, directions=_moving_with(ready.directions, units * read[:, None]))
             unclaimed &= ~read
@@ -84,8 +84,8 @@ def reserve_graph(scan: PreparedScan, model: nn.Module) -> None:
 
 
 def _moving_with(values: Tensor, source: Tensor) -> Tensor:
-    """(N, 3) values as they are, with the gradient of a source for their first rows."""
-    return values + pad(source - source.detach(), (0, 0, 0, len(values) - len(source)))
+    """(N, 3) values as they are, with the gradient of a source."""
+    return values + (source - source.detach())
 
 
 def _double(values: Any) -> Tensor:

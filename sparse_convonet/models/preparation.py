@@ -12,23 +12,22 @@ from torch import Tensor
 from ..errors import InputError
 from ..geometry import unit
 from ..io import Cloud, ScanLike, UpLike, as_rows, in_lengths, to_cloud, up_vector
-from ..preprocess import FINER, align, by_parts, clean, repairs
+from ..preprocess import FINER, align, by_parts, clean
 from ..preprocess.directions import Sides
 from ..sparse import Grid, dot, keys
 
 MAX_STRAYS = 0.01  # the share of points that may lie beyond the grid's reach, and be dropped
-SAMPLE = 100_000
 RAYS = 400_000  # of the points, by which free space is told
 
 
 @dataclass(frozen=True)
 class PreparedScan:
     grid: Grid
-    points: Tensor  # (N, 3) distinct, in voxel units and in random order; any that were added come last
+    points: Tensor  # (N, 3) distinct, in voxel units and in random order
     directions: Tensor  # (N, 3) unit vectors into the air, or zeros
     typical: int = 1  # the voxel that suits most of the scan, in the grid's, which are the finest
     rays: Tensor | None = None  # (R, 2, 3) in voxel units, on the CPU: sensors, and points that they saw
-    rows: np.ndarray | None = None  # on request: where the points came in the scan, but for any that were added
+    rows: np.ndarray | None = None  # on request: where the points came in the scan
     up: np.ndarray = field(default_factory=lambda: up_vector("z"))  # (3,) a unit vector in the scan's coordinates
     sides: Sides = "guessed"
     flip: bool = False  # the directions have been reversed, and guesses are to be
@@ -81,10 +80,6 @@ def prepare(
         to_air = _units(lambda part: given(part) @ (sign * axes), rows)
     elif found.sensor is not None:
         eye = grid.to_voxels(torch.from_numpy(found.sensor[None])).numpy()
-        local = np.concatenate(
-            [local, eye + found.typical * repairs.under_the_tripod((local[:SAMPLE] - eye) / found.typical)],
-            dtype=np.float32,
-        )
         to_air = _units(lambda part: sign * (eye - part), local)
     else:
         to_air = torch.zeros(3).expand(local.shape)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
-from . import repairs
+from .depth_steps import FRAME, without_depth_steps
 from .order import distinct_shuffled
 from .patches import Patches
 from .viewpoint import find_sensor
@@ -32,8 +32,8 @@ def clean(xyz: np.ndarray, voxel_size: float | None = None, finer: int = FINER) 
     rows = distinct_shuffled(xyz)
     patches, sample = Patches.of(xyz, rows), xyz.take(rows[:SAMPLE], axis=0)
     sensor = find_sensor(sample, patches)
-    if sensor is not None and len(rows) <= repairs.FRAME:
-        rays = repairs.without_depth_steps(xyz[rows] - sensor, patches.voxel_size)
+    if sensor is not None and len(rows) <= FRAME:
+        rays = without_depth_steps(xyz[rows] - sensor, patches.voxel_size)
         if rays is not None:
             xyz = xyz.copy()
             xyz[rows] = rays + sensor

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from .depth_steps import depth_steps
 from .origin import is_seen_from_origin
 from .patches import Patches
-from .repairs import depth_steps
 
 PATCHES = 1000
 UNEVEN = 0.18  # the mean deviation of log spacing, below which it shows no sensor

@@ -72,7 +72,7 @@ def preparing_bytes(points: int, extra: float) -> float:
 def estimate(found: CleanScan, extra: float, budget: float | None) -> dict[str, float]:
     """What reconstructing a scan's cleaned points and `extra` bytes would take on this machine, to two digits."""
     cores = physical_cores()
-    workload = Workload.of(found.xyz, found.middle, found.voxel_size, extra)
+    workload = Workload.of(found.xyz, found.middle, found.typical * found.voxel_size, extra)
     figures = {
         "voxel_size": found.voxel_size,
         "seconds": workload.seconds(cores),

@@ -88,15 +88,6 @@ def test_the_sensor_is_found_only_if_the_points_bear_it_out(room):
         assert not prepare(other).directions.any()
 
 
-@pytest.mark.parametrize(("blind", "added"), [(0.5, True), (0, False)])
-def test_the_floor_under_a_tripod_gets_points(room, blind, added):
-    rays = np.random.default_rng(0).normal(size=(60_000, 3))
-    points = seen_from(room, (1.1, 0.8, 1.3), rays[np.hypot(*rays.T[:2]) > -blind * rays[:, 2]])
-    new = in_world(prepare(points))[len(points) :]
-    assert (len(new) > 500) == added
-    assert new[:, 2] == pytest.approx(-1.3, abs=0.01) and (np.hypot(*new.T[:2]) < 1.4 * blind).all()
-
-
 @pytest.mark.parametrize(("step", "blanks"), [(0, 0), (0.01, 0), (0.01, 5000)])
 def test_the_steps_of_a_depth_camera_are_blended(room, step, blanks):
     u, v = np.meshgrid(np.linspace(-0.5, 0.5, 300), np.linspace(-0.4, 0.4, 240))

@@ -42,7 +42,7 @@ def test_the_mesh_is_accurate_whole_and_faces_the_air(mesh, room):
 def test_walls_are_flat_and_the_mesh_stays_by_the_half_level(mesh, field, room):
     wall = mesh.vertices[(abs(mesh.vertices - (0, 1.5, 1.2)) < (0.05, 1.3, 1)).all(1)]
     assert wall[:, 0].std() < 0.001  # of points with 6 mm of noise
-    step = field.grid.voxel_size / 2 * mesh.vertex_normals
+    step = field.typical_size / 2 * mesh.vertex_normals
     assert np.mean((field.occupancy(mesh.vertices + step) < 0.5) & (field.occupancy(mesh.vertices - step) > 0.5)) > 0.99
 
 

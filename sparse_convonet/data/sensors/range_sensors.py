@@ -75,11 +75,12 @@ def depth_camera(rng: Generator, room: Room, rays: int) -> Scan:
     rig = _filming(rng, room, frames, (wide, -0.77 * wide, 0.77 * wide), reach=rng.uniform(4, 9))
     shots = _shoot(rng, room, rig, (int(2 * wide * focal), int(1.54 * wide * focal)), rays)
     shots.mix(rng, room, beam=rng.uniform(0.5, 2) / focal, share=pick(rng, [0, 0, 0.4]), ragged=True)
-    step, blur = log_uniform(rng, 0.0012, 0.005), rng.uniform(1.2, 3.5)
-    wobble = shots.noise(rng, blur, blur) + rng.uniform(0, 0.5) * (shots.noise(rng, 2, 60) + shots.noise(rng, 9, 9))
+    step, blur = log_uniform(rng, 0.0012, 0.01), rng.uniform(1.2, 3.5)
+    wobble = pick(rng, [1, 1, 1, 0.2]) * shots.noise(rng, blur, blur)
+    wobble += rng.uniform(0, 0.5) * (shots.noise(rng, 2, 60) + shots.noise(rng, 9, 9))
     wobble += rng.uniform(0.1, 0.5) * rng.standard_normal(len(wobble))
     wobble += (frames > 1) * rng.uniform(0, 2) * shots.noise(rng, 80, 80)
-    disparities = 1 / (shots.ranges * shots.ahead) + step * rng.uniform(0.2, 0.7) * wobble
+    disparities = 1 / (shots.ranges * shots.ahead) + step * rng.uniform(0.1, 0.7) * wobble
     if rng.random() < 0.75:
         disparities = np.round(disparities / step) * step
     drift = min(room.scale, 1) * log_uniform(rng, 0.002, 0.025)

@@ -40,7 +40,7 @@ def cascade_losses(model: SparseConvONet, batch: Batch, guided: bool) -> dict[st
         occupancy, seen = binary_cross_entropy_with_logits(logits, crop.labels, reduction="none").T
         shifts, slopes = _probe(model, features, crop.probes, crop.probe_normals)
         terms["occupancy"] += share * occupancy.mean()
-        terms["seen"] += share * (seen * _stakes(model, crop)).mean()
+        terms["seen"] += share * (seen * _stakes(model, crop, guesses[rows])).mean()
         terms["band"] += share * sum(level.loss(crop.surface) for level in features.growth)
         offsets = (shifts / slopes.clamp(min=SHALLOW) + LOST * (1 - slopes / SHALLOW).clamp(0, 1)).clamp(max=2 * LOST)
         terms["offset"] += share * _mean((offsets / PRECISE).log1p() * crop.exact)
@@ -73,11 +73,19 @@ def _answers(model: SparseConvONet, features: Features, queries: Points, facing:
     return torch.stack([logits[:, 0], seen_facing(logits, facing)], dim=1)
 
 
-def _stakes(model: SparseConvONet, crop: Crop) -> Tensor:
-    """(M,) what it costs to be wrong about what was seen. Surface with points on it gets the benefit of the doubt."""
-    voxels = voxelize(crop.points, model.engine)[0]
-    scanned = SparseTensor(voxels, crop.labels.new_ones(len(voxels), 1)).interpolate(crop.queries)[:, 0]
-    return ((3 * scanned).clamp(max=1) * (EXTENDING + (KEEPING - EXTENDING) * crop.labels[:, 1])).exp()
+@torch.no_grad()
+def _stakes(model: SparseConvONet, crop: Crop, guesses: Tensor) -> Tensor:
+    """(M,) what it costs to be wrong about what was seen.
+
+    Surface with points on it gets the benefit of the doubt, unless it faces away from their directions or (N, 3)
+    guessed normals.
+    """
+    voxels, rows = voxelize(crop.points, model.engine)
+    to_air = crop.directions.where(crop.directions.any(1, keepdim=True), guesses)
+    around = SparseTensor(voxels, average(pad(to_air, (1, 0), value=1), rows, len(voxels))).interpolate(crop.queries)
+    scanned = (3 * around[:, 0]).clamp(max=1)
+    front = (1 + 3 * dot(around[:, 1:], crop.facing) / around[:, 0].clamp(min=1e-6)).clamp(0, 1)
+    return (scanned * front * (EXTENDING + (KEEPING - EXTENDING) * crop.labels[:, 1])).exp()
 
 
 def _probe(model: SparseConvONet, features: Features, probes: Points, normals: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,9 +10,10 @@ from ...sparse import keys, sum_by
 from ...sparse.octree import BLOCK
 
 FIRST_BLOCKS, COARSEST = 250, 32  # the first pass has at most so many blocks, or voxels of so many typical ones
-GAIN = 0.05  # of a typical voxel, which a pass at that size must expect to gain by a finer one
-AFFORDABLE = 10_000  # blocks: in a level with fewer, less gain will do
-FEWEST = 10  # points in and around a block, without which it is not refined
+GAIN = 0.06  # of a typical voxel, which a pass at that size must expect to gain by a finer one
+DOUBT = 0.03  # of a coarser voxel, which can hide detail from the forecast: what such a pass may expect to lose
+AFFORDABLE = 14_000  # blocks: the fewer a level has, the less gain will do, and the more doubt counts
+FEWEST = 4  # points in and around a block, without which it is not refined
 PLENTY = 100  # and with which coarse voxels may hide detail
 FINEST_BLOCKS = 2500  # that may be refined below the typical voxel, or more in a large scan
 
@@ -60,14 +61,15 @@ class Blocks:
     def worthwhile(self, allowed: Tensor, gains: Tensor, voxel: float, share: float = 1) -> Tensor:
         """(B,) which of the `allowed` blocks to refine, after a pass whose `voxel` is so many typical ones.
 
-        That pass forecast the (B,) `gains`, in its own voxels. A block is read with those around it, so it is judged
-        with them. They are that `share` of their scan.
+        That pass forecast the (B,) `gains`, in its own voxels. A block is read with those around it, so half of its
+        gain is theirs. They are that `share` of their scan.
         """
         counts = torch.bincount(self.rows).float()
         weights = counts.sqrt()
-        gains, total, points = self.around(torch.stack([weights * gains, weights, counts], dim=1)).T
-        gains = (gains / total).where(allowed & (points >= FEWEST), -1)
-        bar = GAIN / min(voxel, 2) ** 2 * min(len(gains) / share / AFFORDABLE, 1)
+        pooled, total, points = self.around(torch.stack([weights * gains, weights, counts], dim=1)).T
+        gains = gains.lerp(pooled / total, 0.5).where(allowed & (points >= FEWEST), -1)
+        size = min(len(gains) / share / AFFORDABLE, 1)
+        bar = size * GAIN / min(voxel, 2) ** 3 - (1 - size) * DOUBT * (voxel > 1)
         chosen = (gains > bar) | allowed & (points >= PLENTY) & (voxel > 3)
         most = max(int(share * FINEST_BLOCKS), len(gains) // 8)  # so that no pass is larger than the typical one
         return chosen & (gains > gains.topk(most + 1).values[-1]) if voxel <= 1 and len(gains) > most else chosen

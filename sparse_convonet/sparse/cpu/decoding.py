@@ -46,12 +46,14 @@ def _decode(out, xyz, batch, sources, width, weights, biases, threads):  # type:
         _decode_rows(out, xyz, batch, sources, width, weights, biases, _by_block(xyz, start, stop))
 
 
-@intrinsic
-def _pointer(_, address):  # type: ignore[no-untyped-def]
+def _to_pointer(_, address):  # type: ignore[no-untyped-def]
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
 
     return numba.types.voidptr(address), generate
+
+
+_pointer: Any = intrinsic(_to_pointer)
 
 
 @numba.njit(forceinline=True)
