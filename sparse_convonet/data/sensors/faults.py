@@ -66,7 +66,8 @@ def _outliers(rng: Generator, room: Room, scan: Scan) -> Scan:
     errors, rows = scan.errors.copy(), np.flatnonzero(rng.random(len(scan)) < log_uniform(rng, 0.002, 0.03))
     if rng.random() < 0.55:  # all over the scene, which to coarse voxels looks like fog
         low, high = np.quantile(scan.surface[:2000], [0.01, 0.99], axis=0)
-        errors[rows] = rng.uniform(low, high + 0.2 * (high - low), (len(rows), 3)) - scan.surface[rows]
+        below, above = (high - low) * rng.uniform(-0.2, 0.3, (2, 3)).clip(0)  # where the fog ends is no surface
+        errors[rows] = rng.uniform(low - below, high + above, (len(rows), 3)) - scan.surface[rows]
     else:
         errors[rows] += room.scale * pick(rng, [0.08, 0.3, 1]) * rng.standard_normal((len(rows), 3))
     return replace(scan, errors=errors)
