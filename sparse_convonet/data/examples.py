@@ -28,6 +28,10 @@ class Subject(Protocol):
     def finest(self) -> float:
         """The voxel size below which it has nothing more to teach."""
 
+    @property
+    def axes(self) -> np.ndarray:
+        """(3, 3) as columns: those along which preprocessing lays the scan's grid."""
+
     def directions(self, rng: Generator, scan: Scan) -> np.ndarray:
         """(N, 3) what the scan says about the side of the air, or zeros."""
 
@@ -45,7 +49,7 @@ def make_example(
     spot, passes = _choose_spot(rng, scan, typical), min(model.most_passes, len(SHARES))
     distances = lengths(scan.points - scan.points[spot])
     voxel, centre = _choose_voxel(rng, subject, scan, distances, typical), scan.points[spot]
-    rotation, first = random_pose(rng), voxel * 2 ** (passes - 1)
+    rotation, first = subject.axes @ random_pose(rng), voxel * 2 ** (passes - 1)
     middle = (
         RESOLUTION * model.plane_pixel * rng.normal(0.5, rng.choice([0.08, 0.3], p=[0.85, 0.15]), 3)
     )  # of the planes

@@ -40,6 +40,10 @@ class Reference:
         feet, normals, at_rim = self.mesh.project(torch.from_numpy(places.astype(np.float32)))
         return feet.numpy(), normals.numpy(), at_rim.numpy()
 
+    @property
+    def axes(self) -> np.ndarray:
+        return np.eye(3)
+
     def directions(self, rng: Generator, scan: Scan) -> np.ndarray:
         """What the scan came with, as it will in use."""
         return scan.directions

@@ -14,6 +14,7 @@ from .sensors.scan import Scan, unit
 @dataclass(frozen=True)
 class Simulation:
     room: Room
+    axes: np.ndarray
 
     @property
     def finest(self) -> float:

@@ -9,9 +9,10 @@ import torch
 from pydantic import Field, field_validator, model_validator
 from threadpoolctl import threadpool_limits
 
-from ..io import Up
+from ..io import Up, up_vector
 from ..models import Batch
 from ..preprocess import Patches
+from ..preprocess.alignment import find_axes, turned_up
 from ..settings import Settings
 from .catalogue import scan_something
 from .examples import Subject, make_example
@@ -86,7 +87,8 @@ class Stream:
         if self.own and rng.random() < self.config.scans_share:
             return self.own.draw(rng)
         room, scan = scan_something(rng, self.config.rays, self.meshes)
-        return Simulation(room), scan, Patches.of(scan.points.astype(float), np.arange(len(scan))).voxel_size
+        patches = Patches.of(scan.points.astype(float), np.arange(len(scan)))
+        return Simulation(room, turned_up(find_axes(patches), up_vector("z"))), scan, patches.voxel_size
 
     def _example(self, number: int, source: int) -> Batch:
         rng, config = np.random.default_rng([*self.seed, 3, number]), self.config

@@ -40,7 +40,12 @@ def align(
             to_air = directions(found.rows[: len(centres)])
         up = estimate_up(found.patches, axes, unit(-to_air if flip else to_air))
     vertical = up_vector(up)
-    return Alignment(vertical, axes @ upright(nearest_axis(vertical @ axes)).T, directions)
+    return Alignment(vertical, turned_up(axes, vertical), directions)
+
+
+def turned_up(axes: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """The same (3, 3) columns, reordered so that the last is the nearest to a (3,) direction."""
+    return axes @ upright(nearest_axis(up @ axes)).T
 
 
 def find_axes(patches: Patches) -> np.ndarray:

@@ -16,7 +16,7 @@ FEWEST = 4000  # points: a fault that would leave fewer is left out
 
 
 def with_faults(rng: Generator, room: Room, scan: Scan) -> Scan:
-    for fault, odds in (_fragment, 0.18), (_openings, 0.18), (_uneven, 0.12), (_dropouts, 0.4), (_outliers, 0.3):
+    for fault, odds in (_fragment, 0.18), (_openings, 0.18), (_uneven, 0.18), (_dropouts, 0.4), (_outliers, 0.3):
         if fault is _dropouts:
             scan = replace(scan, coverage=KDTree(scan.surface, balanced_tree=False, compact_nodes=False))
         if rng.random() < odds and len(faulty := fault(rng, room, scan)) >= FEWEST:

@@ -3,7 +3,7 @@
 Each takes a random `rays` of its lattice, so a small budget gives what thinning a full scan would.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -73,14 +73,16 @@ def depth_camera(rng: Generator, room: Room, rays: int) -> Scan:
     frames, focal = pick(rng, [1, 1, 1, 3, 5, 8]), log_uniform(rng, 300, 600)
     wide = rng.uniform(0.35, 0.6)
     rig = _filming(rng, room, frames, (wide, -0.77 * wide, 0.77 * wide), reach=rng.uniform(4, 9))
+    if room.contains(rig.eyes[0]) and rng.random() < 0.55:
+        rig = replace(rig, axes=_across(rng, room, rig.eyes))
     shots = _shoot(rng, room, rig, (int(2 * wide * focal), int(1.54 * wide * focal)), rays)
     shots.mix(rng, room, beam=rng.uniform(0.5, 2) / focal, share=pick(rng, [0, 0, 0.4]), ragged=True)
-    step, blur = log_uniform(rng, 0.0012, 0.01), rng.uniform(1.2, 3.5)
+    step, blur = log_uniform(rng, 0.0012, 0.01), rng.uniform(1.2, 4)
     wobble = pick(rng, [1, 1, 1, 0.2]) * shots.noise(rng, blur, blur)
     wobble += rng.uniform(0, 0.5) * (shots.noise(rng, 2, 60) + shots.noise(rng, 9, 9))
     wobble += rng.uniform(0.1, 0.5) * rng.standard_normal(len(wobble))
     wobble += (frames > 1) * rng.uniform(0, 2) * shots.noise(rng, 80, 80)
-    disparities = 1 / (shots.ranges * shots.ahead) + step * rng.uniform(0.1, 0.7) * wobble
+    disparities = 1 / (shots.ranges * shots.ahead) + step * rng.uniform(0.15, 0.8) * wobble
     if rng.random() < 0.75:
         disparities = np.round(disparities / step) * step
     drift = min(room.scale, 1) * log_uniform(rng, 0.002, 0.025)
@@ -160,6 +162,14 @@ def _looking(rng: Generator, room: Room, eyes: np.ndarray) -> np.ndarray:
     places = room.size * rng.uniform((0.1, 0.1, 0), (0.9, 0.9, 0.5), (3, 3))
     focus = places[lengths(places - eyes[0]).argmax()]
     ahead = unit(focus - eyes) + rng.normal(0, rng.uniform(0.05, 0.3), eyes.shape)
+    return _towards(ahead, rng.normal((0, 0, 1), 0.05, eyes.shape))
+
+
+def _across(rng: Generator, room: Room, eyes: np.ndarray) -> np.ndarray:
+    """Level, and facing the farthest wall, on which depth steps are at their deepest and widest."""
+    ways = np.array([[1.0, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])
+    way = ways[np.nan_to_num(room.scene.cast(eyes[[0] * 4], ways)[0], posinf=0).argmax()]
+    ahead = way + rng.normal((0, 0, -0.1), log_uniform(rng, 0.05, 0.4), eyes.shape) * (1, 1, 0.5)
     return _towards(ahead, rng.normal((0, 0, 1), 0.05, eyes.shape))
 
 
