@@ -7,7 +7,7 @@ from .autograd import tracked
 from .devices import choose_device, device_budget, ranks_per_gpu
 from .engine import EngineName, load_engine
 from .grid import Grid, Points, dot
-from .groups import add_rows_, average, components, sum_by
+from .groups import add_rows_, average, components, sum_by, take_rows
 from .layers import Conv, ConvTranspose, GenerativeConvTranspose, GlobalPool, PerVoxel, Pool, Residual, cat
 from .octree import Octree
 from .precision import low_precision
@@ -45,6 +45,7 @@ __all__ = [
     "ranks_per_gpu",
     "side_by_side",
     "sum_by",
+    "take_rows",
     "tracked",
     "voxelize",
 ]

@@ -1,6 +1,6 @@
 """Rows that belong together. On a CPU each job is a plain loop, several times as fast as its form in PyTorch."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..compiling import kernel
 from ..errors import InputError
+from .autograd import tracked
 
 Reduction = Literal["max", "mean", "sum"]
 
@@ -43,12 +44,50 @@ def add_rows_(totals: Tensor, rows: Tensor, values: Tensor) -> Tensor:
     """Add each of (N, ...) values to its row of `totals`, or to none if that is -1."""
     if not len(rows) or not len(totals):
         return totals
-    values, plain = values.to(totals.dtype), totals.dtype in (torch.float32, torch.float64, torch.int64)
-    if totals.is_cpu and plain and totals.is_contiguous() and not (totals.requires_grad or values.requires_grad):
-        flat = values.contiguous().view(len(rows), -1)
-        _add_rows(totals.view(len(totals), -1).numpy(), rows.contiguous().numpy(), flat.numpy())
-        return totals
-    return totals.index_add_(0, rows.clamp(min=0), values * (rows >= 0).view(-1, *[1] * (values.ndim - 1)))
+    values = values.to(totals.dtype)
+    if not (totals.is_cpu and totals.is_contiguous() and totals.dtype in (torch.float32, torch.float64, torch.int64)):
+        return totals.index_add_(0, rows.clamp(min=0), _unless_absent(values, rows))
+    if tracked(totals, values):
+        return _AddRows.apply(totals, rows, values)
+    flat = values.detach().contiguous().view(len(rows), -1)
+    _add_rows(totals.detach().view(len(totals), -1).numpy(), rows.contiguous().numpy(), flat.numpy())
+    return totals
+
+
+def take_rows(values: Tensor, rows: Tensor) -> Tensor:
+    """`index_select` along the first axis, with `sum_by` for its gradient."""
+    return _TakeRows.apply(values, rows) if tracked(values) else values.index_select(0, rows)
+
+
+def _unless_absent(values: Tensor, rows: Tensor) -> Tensor:
+    if rows.is_cpu and rows.min() >= 0:
+        return values
+    return values * (rows >= 0).view(-1, *[1] * (values.ndim - 1))
+
+
+class _AddRows(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, totals: Tensor, rows: Tensor, values: Tensor) -> Tensor:
+        ctx.mark_dirty(totals)
+        ctx.save_for_backward(rows)
+        return add_rows_(totals, rows, values)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor]:
+        (rows,) = ctx.saved_tensors
+        return grad, None, _unless_absent(take_rows(grad, rows.clamp(min=0)), rows)
+
+
+class _TakeRows(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, rows: Tensor) -> Tensor:
+        ctx.count = len(values)
+        ctx.save_for_backward(rows)
+        return values.index_select(0, rows)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return sum_by(*ctx.saved_tensors, grad, ctx.count), None
 
 
 @kernel()

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, leaky_relu, normalize
+from torch.nn.functional import binary_cross_entropy_with_logits, leaky_relu_, normalize
 
-from ...sparse import SLOPE, Engine, Points, SparseTensor, Voxels, average, dot, keys, voxelize
+from ...sparse import SLOPE, Engine, Points, SparseTensor, Voxels, average, dot, keys, take_rows, voxelize
 from .planes import RESOLUTION, Planes
 from .pointnet import PointNet
 from .signs import consistent_signs
@@ -76,8 +76,9 @@ class NormalOrientation(nn.Module):
 
         links, scales = _links(x.voxels.keys)
         terms, invariants = _geometry(centres, axes, lengths, dot(normals.detach(), axes), links)
-        here, there = (self.cells(hidden).index_select(0, ends) for ends in links)
-        coefficients = self.coefficients(leaky_relu(here + there + self.geometry(invariants), SLOPE))
+        ends = self.cells(hidden)
+        judged = self.geometry(invariants).add_(take_rows(ends, links[0])).add_(take_rows(ends, links[1]))
+        coefficients = self.coefficients(leaky_relu_(judged, SLOPE))
         agreement = 3 * dot(coefficients, terms) / (1 + scales) ** 2
         return CellNormals(x.voxels, rows, normals, moments, axes, lengths, links, agreement)
 
@@ -101,19 +102,26 @@ def _fit_planes(xyz: Tensor, rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each cell's (C, 3) centroid, and the (C, 3, 3) outer product of its plane's normal, or less if it is not flat."""
     centres = average(xyz, rows, count)
     offsets = xyz - centres.index_select(0, rows)
-    scatter = average((offsets[:, :, None] * offsets[:, None]).flatten(1), rows, count).view(-1, 3, 3)
+    scatter = torch.stack([average(offsets * offsets[:, axis, None], rows, count) for axis in range(3)], dim=1)
     adjugate = torch.linalg.cross(scatter.roll(-1, 1), scatter.roll(1, 1))
     product = adjugate / (adjugate.diagonal(0, 1, 2).sum(1) + 2e-4)[:, None, None]
-    return centres, (product[:, :, :, None] * product[:, None]).sum(2)
+    return centres, _squared(product.permute(1, 2, 0).contiguous()).permute(2, 0, 1)
 
 
 def _principal(moments: Tensor) -> tuple[Tensor, Tensor]:
     """The (C, 3) first eigenvectors of (C, 3, 3) matrices, by squaring, and the roots of their eigenvalues."""
-    power = moments + 0.1 * torch.eye(3, device=moments.device)
-    for _ in range(5):  # not by matmul, which autocast would round
-        power = normalize((power[:, :, :, None] * power[:, None]).sum(2).flatten(1)).view(-1, 3, 3)
-    axes = normalize(power.take_along_dim(power.diagonal(0, 1, 2).argmax(1)[:, None, None], 1)[:, 0])
-    return axes, dot(axes, (moments * axes[:, None]).sum(2)).clamp(0, 1).sqrt()
+    matrices = moments.permute(1, 2, 0).contiguous()
+    power = matrices + 0.1 * torch.eye(3, device=moments.device)[..., None]
+    for _ in range(5):
+        power = _squared(power)
+        power = power / (power[0, 0] + power[1, 1] + power[2, 2]).clamp(min=1e-12)
+    axes = normalize(power.take_along_dim(power.diagonal().max(1).indices[None, None], 0)[0].T)
+    return axes, (matrices * axes.T * axes.T[:, None]).sum((0, 1)).clamp(0, 1).sqrt()
+
+
+def _squared(matrices: Tensor) -> Tensor:
+    """Of (3, 3, C): with the long axis last this is quick, and unlike matmul, autocast does not round it."""
+    return (matrices[:, :, None] * matrices).sum(1)
 
 
 def _links(cells: Tensor) -> tuple[Tensor, Tensor]:
@@ -129,12 +137,14 @@ def _links(cells: Tensor) -> tuple[Tensor, Tensor]:
 
 def _geometry(centres: Tensor, axes: Tensor, lengths: Tensor, leanings: Tensor, links: Tensor) -> tuple[Tensor, Tensor]:
     """For each link, (L, 3) terms that change sign with either axis, and (L, INVARIANTS) numbers that do not."""
-    (a, b), (length_a, length_b), (lean_a, lean_b) = axes[links], lengths[links], leanings[links]
-    offsets = centres[links[0]] - centres[links[1]]
+    cells = torch.cat([centres, axes, lengths[:, None], leanings[:, None]], dim=1)
+    here, there = (take_rows(cells, ends).T.contiguous() for ends in links)
+    (a, length_a, lean_a), (b, length_b, lean_b) = ((end[3:6].T, end[6], end[7]) for end in (here, there))
+    offsets = (here[:3] - there[:3]).T
     distances = dot(offsets, offsets).sqrt() + 0.05
     rise_a, rise_b = dot(a, offsets) / distances, dot(b, offsets) / distances
     parallel, rises, leans = dot(a, b), rise_a * rise_b, lean_a * lean_b
     steps = (rise_a.abs() + rise_b.abs(), (rise_a.abs() - rise_b.abs()).abs())
     invariants = parallel.abs(), *steps, parallel * rises, parallel * leans, leans.abs(), length_a * length_b
-    terms = torch.stack([parallel, rises, leans], dim=1)
-    return terms, torch.stack([*(3 * x - 1 for x in invariants), distances.log()], dim=1)
+    terms = torch.stack([parallel, rises, leans]).T
+    return terms, torch.stack([*(3 * x - 1 for x in invariants), distances.log()]).T

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, pad
 
-from ...sparse import SLOPE, SparseTensor, Voxels, average, keys, voxelize
+from ...sparse import SLOPE, SparseTensor, Voxels, average, keys, take_rows, voxelize
 
 RESOLUTION = 32  # pixels along a cube's side
 MIN_VOXELS = 8  # in a cube that gets planes, so that stray points cost little
@@ -33,7 +33,7 @@ class Planes(nn.Module):
         filled = torch.bincount(rows) >= MIN_VOXELS
         cubes = Voxels(cubes.keys[filled], cubes.cell, engine)
         kept = filled[rows].nonzero()[:, 0]
-        centres, features = centres[kept], self.embed(x.features).index_select(0, kept)
+        centres, features = centres[kept], take_rows(self.embed(x.features), kept)
 
         planes, orders, images = [], [], []
         for axis in range(3):
@@ -49,7 +49,7 @@ class Planes(nn.Module):
         stack = torch.cat(images).view(3 * len(cubes), RESOLUTION, RESOLUTION, features.shape[1])
         padded = pad(stack, (0,) * 7 + (-len(stack) % GPU_IMAGES,)) if stack.is_cuda else stack
         outputs = self.read(self.unet(padded.movedim(3, 1)).movedim(1, 3)[: len(stack)]).flatten(0, 2).tensor_split(3)
-        return [SparseTensor(p, out.index_select(0, o)) for p, o, out in zip(planes, orders, outputs, strict=True)]
+        return [SparseTensor(p, take_rows(out, o)) for p, o, out in zip(planes, orders, outputs, strict=True)]
 
 
 def _pixel_keys(cubes: Voxels, shape: list[int]) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ...sparse import SLOPE, Engine, Points, SparseTensor, average, dot, voxelize
+from ...sparse import SLOPE, Engine, Points, SparseTensor, average, dot, take_rows, voxelize
 
 GOLDEN = 40_503  # 2**16 over the golden ratio: its multiples spread evenly
 
@@ -35,7 +35,7 @@ class PointNet(nn.Module):
         inputs = torch.cat([offsets, *(2 * vector for vector in vectors), *heights], dim=1)
         scarcity = counts[:, None] ** -0.5  # levels off, so that no density is too high
         summary = torch.cat([average(inputs, rows, len(voxels)), 4 * scarcity - 2], dim=1)
-        hidden = (self.pooled(summary) + self.embed.bias).index_select(0, rows).addmm_(inputs, self.embed.weight.T)
+        hidden = take_rows(self.pooled(summary) + self.embed.bias, rows).addmm_(inputs, self.embed.weight.T)
         hidden = nn.functional.leaky_relu_(hidden, SLOPE)
         features = self.out(torch.cat([summary, average(hidden, rows, len(voxels))], dim=1))
         return SparseTensor(voxels, features), all_rows
