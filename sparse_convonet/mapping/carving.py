@@ -10,6 +10,7 @@ from torch import Tensor
 from ..budget import reserve
 from ..compiling import kernel
 from ..sparse import keys
+from ..sparse.numbering import slot
 
 STEPS, MOST_STEPS = 40, 600  # cells along a typical ray, and along the part of a long one that counts
 CELLS = 2.0, 8.0  # the least and the greatest side of a cell, in typical voxels
@@ -38,7 +39,7 @@ class CrossedSpace:
 @kernel()
 def _carve(table: np.ndarray, rays: np.ndarray) -> bool:
     """Each from its point back to its sensor. False if the table is too small."""
-    blocks, last, slot = 0, -1, 0
+    blocks, last, place = 0, -1, 0
     for ray in range(len(rays)):
         x, y, z = rays[ray, 1, 0], rays[ray, 1, 1], rays[ray, 1, 2]
         dx, dy, dz = rays[ray, 0, 0] - x, rays[ray, 0, 1] - y, rays[ray, 0, 2] - z
@@ -46,12 +47,12 @@ def _carve(table: np.ndarray, rays: np.ndarray) -> bool:
         for step in range(1, int(min(steps, MOST_STEPS)) + 1):
             key, bit = _address(x + dx * step / steps, y + dy * step / steps, z + dz * step / steps)
             if key != last:
-                last, slot = key, keys.slot(table, key)
-                if table[slot, 0] != key:
-                    table[slot, 0], table[slot, 1], blocks = key, 0, blocks + 1
+                last, place = key, slot(table, key)
+                if table[place, 0] != key:
+                    table[place, 0], table[place, 1], blocks = key, 0, blocks + 1
                     if 2 * blocks > len(table):
                         return False
-            table[slot, 1] |= bit
+            table[place, 1] |= bit
     return True
 
 
@@ -60,8 +61,8 @@ def _contains(table: np.ndarray, xyz: np.ndarray) -> np.ndarray:
     found = np.empty(len(xyz), np.bool_)
     for row in range(len(xyz)):
         key, bit = _address(xyz[row, 0], xyz[row, 1], xyz[row, 2])
-        slot = keys.slot(table, key)
-        found[row] = table[slot, 0] == key and table[slot, 1] & bit != 0
+        place = slot(table, key)
+        found[row] = table[place, 0] == key and table[place, 1] & bit != 0
     return found
 
 

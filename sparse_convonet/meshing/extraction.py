@@ -16,7 +16,7 @@ from .marching_cubes import march
 from .surface import Origins, Surface
 
 Seam = AbstractContextManager[tuple[Octree, KeyedRows]]  # lends what other tiles have settled, and gets the new samples
-TOLERANCE = 0.15  # a logit: from this near to zero, one more step is not checked
+TOLERANCE = 0.4  # a logit: from this near to zero, one more step is not checked
 MAX_ROOT_STEPS = 12
 MARGIN = 2e-3  # of an edge, kept between a vertex and its ends so that no two vertices coincide
 
@@ -45,7 +45,7 @@ def extract_surface(
 
 def _search(lattice: Lattice, seeds: Tensor, levels: int) -> Tensor:
     """The (N, 3) seeds, and more in those of the larger cells around them that the surface crosses."""
-    seed_cells = keys.distinct(keys.pack((seeds - 0.5).floor().long()))
+    seed_cells = keys.distinct(keys.cells(seeds - 0.5))
     cells = seed_cells[:0]
     for level in range(levels, 0, -1):
         holding = keys.pack(keys.unpack(seed_cells)[0] >> level << level)
@@ -83,7 +83,7 @@ def _surface(lattice: Lattice, names: Tensor, cells: Tensor) -> Surface:
 def _find_roots(logits: Logits, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     """Where the field is zero between (V, 5) samples of opposite sign, and its logits there.
 
-    Interpolating the two logits would ripple every wall, so this runs the Illinois variant of regula falsi.
+    Interpolating the two logits would ripple every wall, so this runs regula falsi (Anderson and Björck 1973).
     """
     start, span = first[:, XYZ], second[:, XYZ] - first[:, XYZ]
     shares, found = start.new_empty(len(start)), None
@@ -94,11 +94,11 @@ def _find_roots(logits: Logits, first: Tensor, second: Tensor) -> tuple[Tensor, 
         there = logits(start.index_select(0, rows).addcmul_(t[:, None], span.index_select(0, rows)))
         value, found = there[:, OCCUPIED].clone(), there if found is None else found.index_copy_(0, rows, there)
         crossed = (value > 0) != (value_b > 0)
-        a, other = b.where(crossed, a), value_b.where(crossed, value_a)
-        shares[rows] = _secant(a, other, t, value)
+        damping = 1 - value / value_b  # of the end that stays, so that the next secant follows the field's curve
+        a, value_a = b.where(crossed, a), value_b.where(crossed, value_a * damping.where(damping > 0, 0.5))
+        shares[rows] = _secant(a, value_a, t, value)
         unsettled = where((value.abs() > TOLERANCE) & (t != b))
-        state = a, other.where(crossed, other / 2), t, value
-        rows, a, value_a, b, value_b = (column.index_select(0, unsettled) for column in (rows, *state))
+        rows, a, value_a, b, value_b = (column.index_select(0, unsettled) for column in (rows, a, value_a, t, value))
         if not len(rows):
             break
     assert found is not None

@@ -44,7 +44,7 @@ def flattened(surface: Surface, points: Tensor, typical: int = 1) -> Surface:
 def _flattened(surface: Surface, points: Tensor, areas: Tensor) -> Surface:
     normals = surface.vertex_normals()
     facing = torch.cat([normals, -normals], dim=1).argmax(1)  # parts a corner's walls, and a board's two sides
-    names = keys.pack((surface.vertices / PATCH).floor().long(), facing)
+    names = keys.cells(surface.vertices, PATCH, facing)
     patches = keys.distinct(names)
     rows = keys.find(patches, names)
     own = _moments(surface.vertices, rows, len(patches), areas)

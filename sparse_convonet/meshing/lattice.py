@@ -81,7 +81,7 @@ class Lattice:
 
     def cells_at(self, xyz: Tensor) -> Tensor:
         """The sorted cells around the nearest corners of the leaves that hold (N, 3) places."""
-        halves = keys.distinct(keys.pack((xyz - 0.5).floor().long())).cpu()
+        halves = keys.distinct(keys.cells(xyz - 0.5)).cpu()
         sizes = (1 << level_of(self.octree.leaves(halves)))[:, None]
         return keys.distinct(keys.pack((keys.unpack(halves)[0] + 1 + sizes // 2 & -sizes) - 1))
 

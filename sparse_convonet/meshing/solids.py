@@ -31,7 +31,7 @@ def solid_behind(sheet: Surface, samples: KeyedRows, logits: Logits, typical: in
     farthest = 1.5 * float(walls.max())
 
     def blocks(xyz: Tensor) -> Tensor:  # so small that all of one is within WALL of any place in it
-        return keys.pack((xyz / (WALL / 2 * typical)).floor().long())
+        return keys.cells(xyz, WALL / 2 * typical)
 
     near = keys.distinct(blocks(sheet.vertices))
 

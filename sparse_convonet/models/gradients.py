@@ -79,7 +79,7 @@ def prepare_tracked(scan: ScanLike, directions: ArrayLike | None, voxel_size: fl
 def reserve_graph(scan: PreparedScan, model: nn.Module) -> None:
     """A graph cannot be tiled, so a scan whose graph would not fit is refused."""
     if scan.points.is_cpu and tracked(scan.points, scan.directions, *model.parameters()):
-        blocks = keys.distinct(keys.pack((scan.points.detach() / (4 * scan.typical)).floor().long()))
+        blocks = keys.distinct(keys.cells(scan.points.detach(), 4 * scan.typical))
         reserve(PER_POINT * len(scan.points) + PER_BLOCK * len(blocks), "keeping this scan's graph for gradients")
 
 

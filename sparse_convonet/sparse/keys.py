@@ -3,12 +3,12 @@
 from functools import cache
 from itertools import product
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..compiling import kernel
+from .numbering import Numbering
 
 BITS = 18  # for each axis; the batch index has the remaining nine
 BIAS = 1 << (BITS - 1)
@@ -38,6 +38,23 @@ def shift(offsets: Tensor) -> Tensor:
 def pack(coords: Tensor, batch: Tensor | int = 0) -> Tensor:
     """(..., 3) integer coordinates within `REACH`, and their batch indices, to (...) keys."""
     return shift(coords) + ((batch << 3 * BITS) + BIAS * DIAGONAL)
+
+
+def cells(xyz: Tensor, side: float = 1, batch: Tensor | int = 0) -> Tensor:
+    """The (N,) keys of the cubes with that side which hold (N, 3) places within `REACH` of them."""
+    if not xyz.is_cpu:
+        return pack((xyz / side).floor().long(), batch)
+    places = xyz.detach().contiguous().numpy()
+    return torch.from_numpy(_cells(places, places.dtype.type(side))).add_((batch << 3 * BITS) + BIAS * DIAGONAL)
+
+
+@kernel()
+def _cells(xyz: np.ndarray, side: float) -> np.ndarray:
+    keys = np.zeros(len(xyz), np.int64)
+    for row in range(len(xyz)):
+        for axis in range(3):
+            keys[row] += int(np.floor(xyz[row, axis] / side)) * STEPS[axis]
+    return keys
 
 
 def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,33 +90,10 @@ def grouped(keys: Tensor) -> tuple[Tensor, Tensor]:
     """The sorted distinct values among (N,) keys, and the (N,) row of each key among them."""
     if not keys.is_cpu:
         return keys.unique(return_inverse=True)
-    values = distinct(keys)
-    return values, torch.from_numpy(_look_up(values.numpy(), keys.contiguous().numpy()))
-
-
-@kernel()
-def _look_up(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """`find` for keys that are all present and in no order, through a hash table."""
-    size = 2
-    while size < 2 * len(keys):
-        size *= 2
-    table, rows = np.full((size, 2), -1), np.empty(len(wanted), np.int64)
-    for row in range(len(keys)):
-        free = slot(table, keys[row])
-        table[free, 0], table[free, 1] = keys[row], row
-    for index in range(len(wanted)):
-        rows[index] = table[slot(table, wanted[index]), 1]
-    return rows
-
-
-@numba.njit(forceinline=True)
-def slot(table: np.ndarray, key: int) -> int:
-    """Where `key` is or would go in a (2**k, 2) hash table of keys and values. A free slot holds -1."""
-    mask = len(table) - 1
-    place = (key ^ key >> 27) * 0x2545F4914F6CDD1D >> 36 & mask
-    while table[place, 0] != key and table[place, 0] != -1:
-        place = (place + 1) & mask
-    return place
+    numbering = Numbering(len(keys) // 16)
+    numbers = numbering.add(keys)
+    values = distinct(numbering.keys)
+    return values, torch.empty_like(values).scatter_(0, numbering.find(values), torch.arange(len(values))).take(numbers)
 
 
 def find(keys: Tensor, wanted: Tensor) -> Tensor:

@@ -1,11 +1,11 @@
 """A growing hash table, in host memory, that numbers keys in the order in which they first come."""
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..compiling import kernel
-from .keys import slot
 
 
 class Numbering:
@@ -44,6 +44,16 @@ class Numbering:
         keys = self.keys
         Numbering.__init__(self, expected)
         self.add(keys)
+
+
+@numba.njit(forceinline=True)
+def slot(table: np.ndarray, key: int) -> int:
+    """Where `key` is or would go in a (2**k, 2) hash table of keys and values. A free slot holds -1."""
+    mask = len(table) - 1
+    place = (key ^ key >> 27) * 0x2545F4914F6CDD1D >> 36 & mask
+    while table[place, 0] != key and table[place, 0] != -1:
+        place = (place + 1) & mask
+    return place
 
 
 @kernel()

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ..compiling import kernel
 from . import keys
-from .keys import BITS, DIAGONAL, slot
-from .numbering import Numbering
+from .keys import BITS, DIAGONAL
+from .numbering import Numbering, slot
 
 BLOCK = 4  # voxels of a level along the side of the blocks in which it is refined
 

@@ -10,18 +10,18 @@ from ..errors import InputError
 from .engine import EngineName, load_engine
 from .grid import Cell, Points, PointsLike, as_points
 from .groups import Reduction, reduce_by
-from .keys import MAX_BATCH, REACH, grouped, pack
+from .keys import MAX_BATCH, REACH, cells, grouped
 from .tensor import Engine, SparseTensor, Voxels
 
 
 def voxelize(points: Points, engine: Engine, cell: Cell = (1, 1, 1)) -> tuple[Voxels, Tensor]:
     """The voxels that hold points, and the (N,) row of each point's voxel."""
-    scaled = points.in_cells(cell).detach()
-    if len(points) and not scaled.abs().max() <= REACH:
+    scaled = points.xyz.detach() if cell == (1, 1, 1) else points.in_cells(cell).detach()
+    if len(points) and not (-REACH <= (ends := scaled.aminmax()).min and ends.max <= REACH):
         raise InputError(f"points must be finite and lie within {REACH:,} voxels of the grid's origin")
     if len(points) and (points.batch & -MAX_BATCH).any():
         raise InputError(f"a batch holds at most {MAX_BATCH} scenes, numbered from 0")
-    keys, rows = grouped(pack(scaled.floor().long(), points.batch))
+    keys, rows = grouped(cells(scaled, 1, points.batch))
     return Voxels(keys, cell, engine), rows
 
 

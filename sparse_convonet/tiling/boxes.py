@@ -74,7 +74,7 @@ def outline(points: Tensor, side: int) -> Tensor:
     """The rows of one of (N, 3) points from each cube of that side: all of a sparse region, little of a dense one."""
     known, rows = torch.empty(0, dtype=torch.int64), []
     for start in range(0, len(points), PART):
-        found, own = keys.grouped(keys.pack((points[start : start + PART] / side).floor().long()))
+        found, own = keys.grouped(keys.cells(points[start : start + PART], side))
         firsts = found.scatter_reduce(0, own, torch.arange(start, start + len(own)), "amin", include_self=False)
         rows.append(firsts[keys.find(known, found) < 0])
         known = keys.distinct(torch.cat([known, found]))

@@ -13,7 +13,7 @@ from .solids import Scene, Shape, block, join, moved, part, rod, roughened
 def empty_room(rng: Generator, _: MeshLibrary | None = None) -> Room:
     """Walls, a floor and a ceiling, with a door or a window or two. A box with none is more likely an object."""
     (x, y, z) = size = rng.uniform((2.5, 2.5, 2.2), (8, 6, 3.2))
-    thick = log_uniform(rng, 0.02, 0.3)
+    thick = log_uniform(rng, 0.04, 0.3)
     shapes = [block((-0.3, -0.3, low), (x + 0.3, y + 0.3, low + 0.3)) for low in (-0.3, z)]
     for turns, (start, length) in enumerate([((0, y, 0), x), ((0, 0, 0), y), ((x, 0, 0), x), ((x, y, 0), y)]):
         pieces = wall(rng, length, z, thick, openings=int(not turns or rng.random() < 0.3))

@@ -35,7 +35,7 @@ class Part:
 def first_level(xyz: Tensor, typical: int, passes: int) -> int:
     """At which the first of at most so many passes runs, for (N, 3) points in the finest voxels."""
     level = min(4 * typical, 1 << passes - 1).bit_length() - 1
-    blocks = keys.distinct(keys.pack((xyz / (BLOCK << level)).floor().long()))
+    blocks = keys.distinct(keys.cells(xyz, BLOCK << level))
     while level + 1 < passes and 1 << level < COARSEST * typical and len(blocks) > FIRST_BLOCKS:
         level, blocks = level + 1, keys.distinct(keys.halved(blocks))
     return level
@@ -51,7 +51,7 @@ class Blocks:
 
     @classmethod
     def of(cls, xyz: Tensor, level: int) -> Self:
-        blocks, rows = keys.grouped(keys.pack((xyz / (BLOCK << level)).floor().long()))
+        blocks, rows = keys.grouped(keys.cells(xyz, BLOCK << level))
         return cls(blocks, rows, keys.adjacent(blocks))
 
     def around(self, values: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from torch import nn
 from ...sparse import Conv, ConvTranspose, Residual, SparseTensor, Voxels
 
 Grow = Callable[[int, SparseTensor, Voxels], Voxels]  # a level's voxels, from the output and input of the one above
+Prior = Callable[[Voxels], SparseTensor]  # features for some of those voxels
 
 
 class SparseUNet(nn.Module):
@@ -19,7 +20,7 @@ class SparseUNet(nn.Module):
         self.ups = nn.ModuleList(ConvTranspose(coarse, fine) for fine, coarse in pairwise(channels))
 
     def forward(
-        self, x: SparseTensor, grow: Grow | None = None, prior: SparseTensor | None = None
+        self, x: SparseTensor, grow: Grow | None = None, prior: Prior | None = None
     ) -> list[SparseTensor]:
         """Every level's output, finest first. The way up retraces the way down, unless `grow` picks its voxels.
 
@@ -27,7 +28,7 @@ class SparseUNet(nn.Module):
         """
 
         def informed(level: int, y: SparseTensor) -> SparseTensor:
-            return y.add_(prior) if prior is not None and level == 1 else y
+            return y.add_(prior(y.voxels)) if prior is not None and level == 1 else y
 
         skips = [self.encoders[0](x)]
         for level, (down, encoder) in enumerate(zip(self.downs, self.encoders[1:], strict=True), start=1):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ...sparse import Points, SparseTensor, Voxels, keys
+from ...sparse import Points, SparseTensor, Voxels, keys, take_rows
 from .unet import SparseUNet
 
 KEEP_ABOVE = -1.0  # a logit: a missing voxel costs more than a spare one
@@ -65,7 +65,14 @@ class Volume(nn.Module):
             keep = growth.choice(MAX_GROWTH * len(scanned)) if guide is None else growth.truth(guide)
             return parent.voxels.children(keep)
 
-        levels = self.unet(x, grow, _mapped(self.prior, coarser.levels[0]) if coarser else None)
+        def prior(voxels: Voxels) -> SparseTensor:
+            assert coarser
+            finest = coarser.levels[0]
+            shared = (rows := finest.voxels.find(voxels.keys))[rows >= 0]
+            kept = Voxels(finest.voxels.keys[shared], finest.voxels.cell, voxels.engine)
+            return _mapped(self.prior, SparseTensor(kept, take_rows(finest.features, shared)))
+
+        levels = self.unet(x, grow, prior if coarser else None)
         volumes = [level.with_features(read(level.features)) for read, level in zip(self.read, levels, strict=True)]
         return Features(volumes, levels, history)
 

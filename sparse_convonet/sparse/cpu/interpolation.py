@@ -14,13 +14,14 @@ from torch import Tensor
 from ...compiling import kernel
 from ..grid import Points
 from ..interpolation import Interpolation
-from ..keys import BIAS, BITS, CORNERS, STEPS, VOID, distinct, slot, spread
+from ..keys import BIAS, BITS, CORNERS, DIAGONAL, STEPS, VOID, distinct, spread
+from ..numbering import slot
 from ..tensor import Voxels
 from .gemm import as_array, multiply_add, widened
 
 BRICK = 4  # cells along a brick's side. It lists one voxel more, which the next brick lists too
 SIDE = BRICK + 1
-WITHIN = (BRICK - 1) * sum(STEPS)  # the bits of a key that give its place in its brick
+WITHIN = (BRICK - 1) * DIAGONAL  # the bits of a key that give its place in its brick
 RUN = 32  # channels that are summed at once
 
 
