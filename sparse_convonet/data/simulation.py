@@ -21,9 +21,9 @@ class Simulation:
         return 0.008 * self.room.scale
 
     def directions(self, rng: Generator, scan: Scan) -> np.ndarray:
-        """Nothing, the scan's rays, or roughly estimated normals."""
+        """Nothing, the scan's rays, or normals. Those come most often with a mesh's samples, which have most views."""
         kind = rng.random()
-        if kind < 0.18:
+        if kind < (0.4 if len(scan.rig.eyes) > 100 else 0.18):
             noise = rng.choice([0, rng.uniform(0, 0.4)])
             rough = scan.normals + noise * rng.standard_normal(scan.normals.shape, np.float32)
             rough[rng.random(len(scan)) < rng.choice([0, 0, 0.05])] *= -1

@@ -13,19 +13,19 @@ from .solids import Scene, Shape, block, bounds, join, moved, part, roughened
 def lone_object(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
     """Seen from all around."""
     size, kind = rng.uniform(0.5, 1.5, 3) ** rng.integers(2), rng.random()
-    if kind < 0.34:  # a ball, a drum, a box or a stone
-        piece = part((0, 0, 0), size, pick(rng, [0, 0, ROUND]), pick(rng, [0, 0, 0.1, ROUND]))
+    if kind < 0.34:  # a box, a drum, a ball or a stone
+        piece = part((0, 0, 0), size, *[(0, 0), (0, 0.1), (ROUND, 0), (ROUND, ROUND), (ROUND, ROUND)][rng.integers(5)])
         piece = roughened(piece, pick(rng, [0, 0, 0.3]), 0.15, rng.uniform(0, 0.4))
     elif kind < 0.4:  # a ring
         tube = rng.uniform(0.05, 0.35) * size.min()
         piece = part((0, 0, 0), (*size[:2], tube), ROUND, pick(rng, [0, ROUND, ROUND]), tube)
-    elif kind < 0.58:  # a plate, a shade or a bin
-        thick = log_uniform(rng, 0.003, 0.03)
+    elif kind < 0.62:  # a plate, a shade or a bin
+        thick = log_uniform(rng, 0.002, 0.025)
         plate = part((0, 0, -size[2] / 2), (*size[:2], thick), corner := pick(rng, [0, ROUND]))
         side = part((0, 0, 0), size, corner, wall=thick, taper=pick(rng, [0, rng.uniform(0, 0.4)]))
         piece = (plate, plate, side, join(plate, side))[rng.integers(4)]
     else:
-        piece = sculpture(rng) if kind < 0.66 else any_piece(rng, meshes)
+        piece = sculpture(rng) if kind < 0.7 else any_piece(rng, meshes)
     return _surrounded(rng, [piece], piece, meshes, lowest=-1)
 
 

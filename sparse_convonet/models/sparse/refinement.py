@@ -13,6 +13,7 @@ FIRST_BLOCKS, COARSEST = 250, 32  # the first pass has at most so many blocks, o
 GAIN = 0.06  # of a typical voxel, which a pass at that size must expect to gain by a finer one
 DOUBT = 0.03  # of a coarser voxel, which can hide detail from the forecast: what such a pass may expect to lose
 AFFORDABLE = 14_000  # blocks: the fewer a level has, the less gain will do, and the more doubt counts
+OWN = 8  # times more that a block's own points count: on a wall, about as much as all its neighbours'
 FEWEST = 4  # points in and around a block, without which it is not refined
 PLENTY = 100  # and with which coarse voxels may hide detail
 FINEST_BLOCKS = 2500  # that may be refined below the typical voxel, or more in a large scan
@@ -61,13 +62,16 @@ class Blocks:
     def worthwhile(self, allowed: Tensor, gains: Tensor, voxel: float, share: float = 1) -> Tensor:
         """(B,) which of the `allowed` blocks to refine, after a pass whose `voxel` is so many typical ones.
 
-        That pass forecast the (B,) `gains`, in its own voxels. A block is read with those around it, so half of its
-        gain is theirs. They are that `share` of their scan.
+        That pass forecast the (B,) `gains`, in its own voxels. A block is read with those around it, so its gain is
+        pooled with theirs, by their points: a stray one beside a wall has little say. They are that `share` of their
+        scan.
         """
         counts = torch.bincount(self.rows).float()
-        weights = counts.sqrt()
-        pooled, total, points = self.around(torch.stack([weights * gains, weights, counts], dim=1)).T
-        gains = gains.lerp(pooled / total, 0.5).where(allowed & (points >= FEWEST), -1)
+        sums = torch.stack([counts * gains, counts], dim=1)
+        around = self.around(sums)
+        pooled, total = (around + OWN * sums).T
+        gains, points = pooled / total, around[:, 1]
+        gains = gains.where(allowed & (points >= FEWEST), -1)
         size = min(len(gains) / share / AFFORDABLE, 1)
         bar = size * GAIN / min(voxel, 2) ** 3 - (1 - size) * DOUBT * (voxel > 1)
         chosen = (gains > bar) | allowed & (points >= PLENTY) & (voxel > 3)
