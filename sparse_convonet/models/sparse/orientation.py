@@ -6,6 +6,7 @@ coarse U-Net predicts both, agreement is solved over the whole scan, and the gue
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,7 @@ from .unet import SparseUNet
 
 HIDDEN, INVARIANTS = 24, 8  # of the network that judges a link
 SAMPLE = 30_000  # points, at least
+VIEWS = (1, 1, 1), (-1.25, -1.25, 1.25), (-0.8, 0.8, 0.8)  # factors for x, y and z: each errs in other places
 SCALES = 4  # of links: between cells that touch, and whose ancestors do, up to three levels above
 
 
@@ -87,7 +89,15 @@ class NormalOrientation(nn.Module):
         return Points(points.xyz + RESOLUTION * self.pointnet.cell, points.batch) if self.planes else points
 
     def oriented(self, points: Points, engine: Engine) -> Tensor:
-        """(N, 3) normals into the air, for one scan in random order. A dense one is read by a sample."""
+        """(N, 3) normals into the air, for one scan in random order. They are short where its views disagree."""
+        views = points.xyz.new_tensor(VIEWS)
+        found = [self._solved(Points.of(points.xyz * view), engine) * view.sign() for view in views]
+        some = torch.stack([normals[:SAMPLE] for normals in found])
+        majority = (some * some.sum(0)).sum((1, 2)).sign() / len(views)  # one view may be wholly inside out
+        return reduce(torch.add, map(torch.mul, found, majority))
+
+    def _solved(self, points: Points, engine: Engine) -> Tensor:
+        """The same from one view. A dense scan is read by a sample."""
         cells, rows = voxelize(self.centred(points), engine, (self.pointnet.cell,) * 3)
         found = self(points[: max(SAMPLE, self.pointnet.most * len(cells))], engine)
         with torch.no_grad():
