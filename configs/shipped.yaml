@@ -7,7 +7,7 @@ data:
   batch_size: 4
   crop_voxels: 2000
   queries: 3600
-  examples_per_scan: 8
+  examples_per_scan: 5
   scans_in_memory: 32
 
 training:

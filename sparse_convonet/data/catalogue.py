@@ -53,7 +53,7 @@ def scan_a(rng: Generator, make: Maker, scanner: Scanner, rays: int, meshes: Mes
             room = _worn(rng, room)
         if len(room.viewpoints) < 10:
             continue
-        scan = scanner(rng, room, int(log_uniform(rng, min(max(rays / 18, 20_000), rays), rays)))
+        scan = scanner(rng, room, int(log_uniform(rng, min(max(rays / 60, 10_000), rays), rays)))
         if scanner in (handheld, meshed):  # thinning makes an even cloud a random one
             scan = scan[np.arange(int(len(scan) * pick(rng, [1, rng.uniform(0.25, 1)])))]
         if len(scan) >= min(FEWEST, rays // 10):
