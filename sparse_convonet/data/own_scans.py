@@ -5,6 +5,7 @@ those points are noisy, but their noise is their own, so it averages out (as in 
 The shipped model's mesh then tells only what points cannot: the side of the air, and where the surface ends.
 """
 
+import re
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -37,7 +38,8 @@ class OwnScans:
     def __init__(self, folder: Path, validation: bool, most: int) -> None:
         """A scan with more than the `most` points is taken region by region."""
         scenes = find_scans(folder)
-        others = [scene for number, scene in enumerate(scenes) if (number % VALIDATED == 1) == validation]
+        held = list(dict.fromkeys(map(_place, scenes)))[1::VALIDATED]
+        others = [scene for scene in scenes if (_place(scene) in held) == validation]
         self.scenes, self.most = others or scenes, most
         self._read, self._region = lru_cache(2)(_read), lru_cache(KEPT)(self._make)
         self._sizes: dict[SceneFiles, int] = {}
@@ -63,6 +65,11 @@ class OwnScans:
             return _referenced(prepare(cloud, finer=_shipped().config.finer), held, scene.truth)
         except InputError as error:
             raise InputError(f"{scene.scan}: {error}") from None
+
+
+def _place(scene: SceneFiles) -> str | Path:
+    """ScanNet's scene0000_00 and scene0000_01 show the same room."""
+    return rescan[1] if (rescan := re.fullmatch(r"(scene\d{4})_\d\d", scene.name)) else scene.scan
 
 
 def _read(scene: SceneFiles) -> tuple[Cloud, Cloud | None]:

@@ -16,7 +16,7 @@ from .marching_cubes import march
 from .surface import Origins, Surface
 
 Seam = AbstractContextManager[tuple[Octree, KeyedRows]]  # lends what other tiles have settled, and gets the new samples
-TOLERANCE = 0.4  # a logit: from this near to zero, one more step is not checked
+TOLERANCE = 0.1  # of an edge: a step towards a root that is shorter is not checked
 MAX_ROOT_STEPS = 12
 MARGIN = 2e-3  # of an edge, kept between a vertex and its ends so that no two vertices coincide
 
@@ -89,16 +89,17 @@ def _find_roots(logits: Logits, first: Tensor, second: Tensor) -> tuple[Tensor, 
     shares, found = start.new_empty(len(start)), None
     rows = torch.arange(len(start), device=start.device)
     a, value_a, b, value_b = torch.zeros_like(shares), first[:, OCCUPIED], torch.ones_like(shares), second[:, OCCUPIED]
+    t = _secant(a, value_a, b, value_b)
     for _ in range(MAX_ROOT_STEPS):
-        t = _secant(a, value_a, b, value_b)
         there = logits(start.index_select(0, rows).addcmul_(t[:, None], span.index_select(0, rows)))
         value, found = there[:, OCCUPIED].clone(), there if found is None else found.index_copy_(0, rows, there)
         crossed = (value > 0) != (value_b > 0)
-        damping = 1 - value / value_b  # of the end that stays, so that the next secant follows the field's curve
-        a, value_a = b.where(crossed, a), value_b.where(crossed, value_a * damping.where(damping > 0, 0.5))
-        shares[rows] = _secant(a, value_a, t, value)
-        unsettled = where((value.abs() > TOLERANCE) & (t != b))
-        rows, a, value_a, b, value_b = (column.index_select(0, unsettled) for column in (rows, a, value_a, t, value))
+        # The end that stays is damped, so that the next secant follows the field's curve.
+        damping = (1 - value / value_b).nan_to_num().clamp(min=0.5)
+        a, value_a = b.where(crossed, a), value_b.where(crossed, value_a * damping)
+        shares[rows] = following = _secant(a, value_a, t, value)
+        unsettled, state = where((following - t).abs() > TOLERANCE), (rows, a, value_a, t, value, following)
+        rows, a, value_a, b, value_b, t = (column.index_select(0, unsettled) for column in state)
         if not len(rows):
             break
     assert found is not None

@@ -99,6 +99,14 @@ def test_training_takes_them_and_validates_on_others(tmp_path, tiny_settings):
     assert [[s.name for s in OwnScans(tmp_path, held, 1).scenes] for held in (False, True)] == [["a"], ["b"]]
 
 
+def test_rescans_of_one_room_are_not_split_between_training_and_validation(tmp_path):
+    names = [f"scene000{room}_0{scan}" for room in range(3) for scan in range(2)]
+    for name in names:
+        save_ball(tmp_path, name, truth=1)
+    assert [scene.name for scene in OwnScans(tmp_path, True, 1).scenes] == names[2:4]
+    assert [scene.name for scene in OwnScans(tmp_path, False, 1).scenes] == names[:2] + names[4:]
+
+
 def test_outliers_behind_a_wall_do_not_make_its_back_a_seen_surface(tmp_path):
     rng = np.random.default_rng(0)
     points = np.column_stack([rng.uniform(-1, 1, (8000, 2)), rng.normal(0, 0.005, 8000)])

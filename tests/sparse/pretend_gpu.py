@@ -66,6 +66,8 @@ class Conversions(TorchFunctionMode):
             return function(*args, **kwargs).to(device)
         if function is torch.Tensor.tolist:
             return args[0].cpu().tolist()
+        if function is torch.Tensor.__getitem__ and isinstance(args[1], tuple):  # a list would lose its numbers
+            args = args[0], tuple(torch.tensor(index) if isinstance(index, list) else index for index in args[1])
         if function is torch.Tensor.__setitem__ and isinstance(args[2], int | float):
             args = *args[:2], args[0].new_full((), args[2])
         return function(*args, **kwargs)

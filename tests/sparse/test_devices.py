@@ -143,7 +143,10 @@ def test_the_papers_models_reconstruct_on_the_device(room, monkeypatch, name):
     small = [f"model.{grid}={{resolution: 8, levels: 2, channels: 8}}" for grid in ("planes", "volume")]
     windows = ["model.window=8", "model.voxel_size=0.3"] if name == "dense_windows" else []
     model, points = build_model(Config.load(name, [*small, *windows, "model.threshold=0.01"]).model), room.points[:500]
-    expected = reconstruct(points, model, up="z")
+    expected, field = reconstruct(points, model, up="z", with_field=True)
+    wanted = field.occupancy(points)
     with pretend_gpu():
-        mesh = reconstruct(points, model.to(DEVICE), up="z")
+        mesh, field = reconstruct(points, model.to(DEVICE), up="z", with_field=True)
+        found = field.occupancy(points)
     assert mesh.bounds == pytest.approx(expected.bounds, abs=1e-4)
+    assert found == pytest.approx(wanted, abs=1e-4)
