@@ -33,6 +33,7 @@ class SparseCubeConfig(SparseConfig, CubeConfig):
 
 class SparseInCube(SparseConvONet):
     Config = SparseCubeConfig
+    views = ((1, 1, 1),)  # it is trained in one place and at one size
 
     def encode(self, points: ScanLike) -> Field:  # type: ignore[override]
         xyz, grid = points_in_cube(points), self.config.grid

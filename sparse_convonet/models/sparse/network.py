@@ -28,6 +28,8 @@ SHARPNESS = 4.0  # logits climb by about eight across a voxel, which features of
 class SparseConvONet(Model):
     Config: ClassVar[type[SparseConfig]] = SparseConfig
     exact = False  # encode in float32, as it does anyway for gradients
+    # For orienting normals: turned, mirrored and scaled as in training, a scan gets its errors in other places.
+    views: ClassVar[tuple[tuple[float, ...], ...]] = (1, 1, 1), (-1.25, -1.25, 1.25), (-0.8, 0.8, 0.8)
 
     def __init__(self, config: SparseConfig, engine: EngineName = "native") -> None:
         super().__init__(config, engine)
@@ -97,7 +99,8 @@ class SparseConvONet(Model):
 
     def guess_sides(self, xyz: Tensor, flip: bool = False) -> Tensor:
         """(N, 3) expected normals of (N, 3) points in units of their scan's typical voxel."""
-        normals = self.compass.oriented(Points.of(xyz.to(self.device)), self.engine)
+        xyz = xyz.to(self.device)
+        normals = self.compass.oriented(Points.of(xyz), self.engine, xyz.new_tensor(self.views))
         return -normals if flip else normals
 
     def losses(self, batch: Batch, guided: bool = False) -> dict[str, Tensor]:

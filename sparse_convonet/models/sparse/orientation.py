@@ -20,7 +20,6 @@ from .unet import SparseUNet
 
 HIDDEN, INVARIANTS = 24, 8  # of the network that judges a link
 SAMPLE = 30_000  # points, at least
-VIEWS = (1, 1, 1), (-1.25, -1.25, 1.25), (-0.8, 0.8, 0.8)  # factors for x, y and z: each errs in other places
 SCALES = 4  # of links: between cells that touch, and whose ancestors do, up to three levels above
 
 
@@ -88,9 +87,11 @@ class NormalOrientation(nn.Module):
         """Moved to the middle of one cube of planes."""
         return Points(points.xyz + RESOLUTION * self.pointnet.cell, points.batch) if self.planes else points
 
-    def oriented(self, points: Points, engine: Engine) -> Tensor:
-        """(N, 3) normals into the air, for one scan in random order. They are short where its views disagree."""
-        views = points.xyz.new_tensor(VIEWS)
+    def oriented(self, points: Points, engine: Engine, views: Tensor) -> Tensor:
+        """(N, 3) normals into the air, for one scan in random order. They are short where its views disagree.
+
+        Each of the (V, 3) `views` is a factor for x, y and z.
+        """
         found = [self._solved(Points.of(points.xyz * view), engine) * view.sign() for view in views]
         some = torch.stack([normals[:SAMPLE] for normals in found])
         majority = (some * some.sum(0)).sum((1, 2)).sign() / len(views)  # one view may be wholly inside out
