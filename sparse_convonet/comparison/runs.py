@@ -28,7 +28,8 @@ from .seeds import pooled
 from .tables import SCORES
 
 DEFAULT_METHODS = ("sparse_vol", "dense_triplane", "dense_grid64", "poisson")
-TRAINING_RECIPE = Recipe(points=25_000, queries=200_000)  # inputs need few points, and learning wants many labels
+# Inputs need few points, and learning wants many labels.
+TRAINING_RECIPE = Recipe(points=25_000, queries=200_000, hollow=0.4)
 SCORING = 2  # scores that another version stored are made again
 
 Say = Callable[[str], None]

@@ -17,7 +17,7 @@ from .tensor import Engine, SparseTensor, Voxels
 def voxelize(points: Points, engine: Engine, cell: Cell = (1, 1, 1)) -> tuple[Voxels, Tensor]:
     """The voxels that hold points, and the (N,) row of each point's voxel."""
     scaled = points.xyz.detach() if cell == (1, 1, 1) else points.in_cells(cell).detach()
-    if len(points) and not (-REACH <= (ends := scaled.aminmax()).min and ends.max <= REACH):
+    if len(points) and not ((ends := scaled.aminmax()).min >= -REACH and ends.max <= REACH):
         raise InputError(f"points must be finite and lie within {REACH:,} voxels of the grid's origin")
     if len(points) and (points.batch & -MAX_BATCH).any():
         raise InputError(f"a batch holds at most {MAX_BATCH} scenes, numbered from 0")

@@ -13,6 +13,7 @@ from sparse_convonet.data import CubeScene, CubeStream, DataConfig, GeneratedSce
 from sparse_convonet.data.containment import inside_any, inside_closed
 from sparse_convonet.data.unit_cube import files
 from sparse_convonet.data.unit_cube.examples import observe
+from sparse_convonet.data.unit_cube.furniture import Furniture
 from sparse_convonet.io import Cloud
 from sparse_convonet.models.sparse.in_unit_cube import SparseCubeConfig
 from sparse_convonet.training import Config
@@ -148,3 +149,16 @@ def test_a_partial_cloud_lacks_one_end():
     whole = np.ptp(scene.surface.points, axis=0)
     kept = np.array([np.ptp(observe(RNG, scene, "partial", 3000, 0).points, axis=0) / whole for _ in range(30)])
     assert 0.6 < np.median(kept.min(1)) < 0.92
+
+
+@pytest.mark.parametrize(("height", "inner_area"), [(0.5, 2 * (0.8 * 0.6 + 0.8 * 0.3 + 0.6 * 0.3)), (0.15, 0)])
+def test_a_hollowed_box_is_the_difference_of_two(tmp_path, height, inner_area):
+    box, rng = trimesh.creation.box((1, height, 0.8)), np.random.default_rng(0)
+    box.export(tmp_path / "box.ply")
+    shell = Furniture(tmp_path, "y", 20_000).pick(rng).hollowed(rng, 0.1)
+    places = rng.uniform(-0.6, 0.6, (5000, 3))
+    depths = (box.extents / 2 - abs(places)).min(1)
+    assert np.mean(shell.contains(places) == ((depths > 0) & (depths < 0.1))) > 0.998
+    assert shell.area == pytest.approx(box.area + inner_area, rel=0.02)
+    inwards = (shell.surface.points * shell.surface.normals).sum(1) < 0
+    assert inwards[:2000].mean() == pytest.approx(inner_area / shell.area, abs=0.03)

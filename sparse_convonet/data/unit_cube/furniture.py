@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial import KDTree
 from trimesh.sample import sample_surface
 
 from ...io import Cloud, Up, upright
@@ -38,6 +39,20 @@ class Piece:
         assert self.surface.normals is not None
         surface = Cloud(self.surface.points @ turn * scale + shift, self.surface.normals @ turn)
         return Piece(surface, self.area * scale**2, lambda points: self.contains((points - shift) @ turn.T / scale))
+
+    def hollowed(self, rng: Generator, wall: float) -> "Piece":
+        """Without what lies deeper than `wall`, like a cabinet of boards. The cavity's faces are sampled too."""
+        assert self.surface.normals is not None
+        tree = KDTree(self.surface.points, balanced_tree=False)
+
+        def is_deep(points: np.ndarray) -> np.ndarray:
+            return np.isinf(tree.query(points, distance_upper_bound=0.99 * wall)[0])
+
+        inner = Cloud(self.surface.points - wall * self.surface.normals, -self.surface.normals)
+        inner = inner[is_deep(inner.points)]
+        both = Cloud.merge([self.surface, inner[self.contains(inner.points)]])
+        area = self.area * len(both) / len(self.surface)
+        return Piece(both[rng.permutation(len(both))], area, lambda points: self.contains(points) & ~is_deep(points))
 
     def normalised(self, up: Up) -> "Piece":
         """Y-up and centred, with a longest side of one."""

@@ -11,10 +11,12 @@ from scipy.spatial.transform import Rotation
 from ...errors import InputError
 from ...io import Cloud
 from ...settings import Settings
+from ..draws import log_uniform
 from .furniture import Furniture, Piece
 
 HALF = 0.55  # of the padded cube, in which queries lie
 VOXELS = 32
+SHELLS = 0.012, 0.08  # the thinnest and the thickest, as shares of an object's length
 Share = Annotated[float, Field(gt=0, le=1)]
 Preset = Literal["paper", "objects"]
 
@@ -40,6 +42,8 @@ class Recipe(Settings):
     wall_chance: float = Field(default=0.5, ge=0, le=1)
     thickness: float = Field(default=0.01, gt=0, le=0.1)  # of floors and walls, which have air behind them
     wall_weight: Share = 0.2  # how densely they are sampled, beside objects
+    # The share of a room's objects that are shells. A data set's record names it only if there are any.
+    hollow: float = Field(default=0, ge=0, le=1, exclude_if=lambda share: not share)
 
     @model_validator(mode="after")
     def _ranges_rise(self) -> Self:
@@ -73,6 +77,8 @@ def cube_object(rng: Generator, recipe: Recipe, furniture: Furniture, files: int
 def _furnish(rng: Generator, recipe: Recipe, furniture: Furniture, count: int) -> tuple[np.ndarray, list[Piece]]:
     """Half the floor's (2,) extent in x and z, and pieces that stand on it apart from each other."""
     pieces = [furniture.pick(rng) for _ in range(count)]
+    for row in np.flatnonzero(rng.random(count) < recipe.hollow) if recipe.hollow else ():
+        pieces[row] = pieces[row].hollowed(rng, log_uniform(rng, *SHELLS))
     turns = Rotation.from_euler("y", rng.uniform(0, 2 * np.pi, (count, 1))).as_matrix()
     boxes = np.stack([piece.moved(turn, 1, np.zeros(3)).box for piece, turn in zip(pieces, turns, strict=True)])
     for shrinking in np.geomspace(1.5, 0.05, 700).clip(max=1):  # bulky pieces may not fit at the size asked for

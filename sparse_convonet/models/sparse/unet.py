@@ -19,9 +19,7 @@ class SparseUNet(nn.Module):
         self.downs = nn.ModuleList(Conv(fine, coarse, size=2, stride=2) for fine, coarse in pairwise(channels))
         self.ups = nn.ModuleList(ConvTranspose(coarse, fine) for fine, coarse in pairwise(channels))
 
-    def forward(
-        self, x: SparseTensor, grow: Grow | None = None, prior: Prior | None = None
-    ) -> list[SparseTensor]:
+    def forward(self, x: SparseTensor, grow: Grow | None = None, prior: Prior | None = None) -> list[SparseTensor]:
         """Every level's output, finest first. The way up retraces the way down, unless `grow` picks its voxels.
 
         A `prior` is added to the second level, on both ways.
