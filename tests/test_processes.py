@@ -14,8 +14,9 @@ from sparse_convonet.sparse import load_engine, side_by_side
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
 
 # A write is under way, a thread will not end, and the interrupt is dropped: by a finaliser, or by a bare `except`.
+# Or it is never raised, because the main thread stays in C.
 PROGRAM = """
-import os, pathlib, sys, threading, time
+import hashlib, os, pathlib, sys, threading, time
 from sparse_convonet import atomic, cli
 from sparse_convonet.cli import interrupts
 
@@ -25,10 +26,13 @@ class Finalised:
         time.sleep(60)
 
 def command(how: str, number: int):
-    interrupts.GRACE, Finalised.number = 0.05 if how == "except" else 600, number
+    interrupts.GRACE, Finalised.number = 0.05 if how in ("except", "busy") else 600, number
     threading.Thread(target=time.sleep, args=[600]).start()
     with atomic.atomic_path(pathlib.Path("a.ply")) as temporary:
         temporary.touch()
+        if how == "busy":
+            threading.Timer(0.2, os.kill, [os.getpid(), number]).start()
+            hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1)
         try:
             Finalised() if how == "finaliser" else Finalised.__del__(Finalised)
         except BaseException:
@@ -42,7 +46,8 @@ cli.run(command)
 
 @posix
 @pytest.mark.parametrize(
-    ("how", "number"), [("finaliser", signal.SIGINT), ("except", signal.SIGINT), ("plain", signal.SIGTERM)]
+    ("how", "number"),
+    [("finaliser", signal.SIGINT), ("except", signal.SIGINT), ("plain", signal.SIGTERM), ("busy", signal.SIGTERM)],
 )
 def test_a_signal_always_ends_a_command_and_leaves_nothing(tmp_path, how, number):
     program = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n{PROGRAM}"

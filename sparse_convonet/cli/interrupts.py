@@ -2,10 +2,12 @@
 
 import os
 import signal
+import socket
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from threading import Timer
+from threading import Thread
 from typing import Any, NoReturn
 
 from ..atomic import abandon_writes
@@ -21,9 +23,6 @@ def interruptible() -> Iterator[None]:
 
     def interrupt(number: int, _: object) -> NoReturn:
         received.append(number)
-        deadline = Timer(GRACE, _leave, [number])
-        deadline.daemon = True
-        deadline.start()
         raise KeyboardInterrupt
 
     def dropped(failure: Any) -> None:
@@ -32,14 +31,37 @@ def interruptible() -> Iterator[None]:
     heeded = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
     handlers = {number: signal.signal(number, interrupt) for number in heeded}
     report, sys.unraisablehook = sys.unraisablehook, dropped
-    try:
-        yield
-    finally:
-        if received:
-            _leave(received[0])
-        sys.unraisablehook = report
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+    with _deadline(heeded):
+        try:
+            yield
+        finally:
+            if received:
+                _leave(received[0])
+            sys.unraisablehook = report
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+
+@contextmanager
+def _deadline(heeded: Sequence[int]) -> Iterator[None]:
+    """A handler runs only when the main thread is back in Python, and one that waits for another rank may never be."""
+    listener, speaker = socket.socketpair()
+
+    def watch() -> None:
+        with listener:
+            while signalled := listener.recv(1):
+                if signalled[0] in heeded:
+                    time.sleep(GRACE)
+                    _leave(signalled[0])
+
+    with speaker:
+        speaker.setblocking(False)
+        earlier = signal.set_wakeup_fd(speaker.fileno())
+        Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(earlier)
 
 
 def _leave(number: int) -> NoReturn:
