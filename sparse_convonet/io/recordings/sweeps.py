@@ -60,7 +60,7 @@ def fuse_sweeps(sweeps: Sequence[Path], poses: np.ndarray, read: Callable[[Path]
     tally.check()
     tally.warn(sweeps[0].parent)
     cloud = sample.thin()
-    votes, blocks = np.zeros(len(cloud), np.int32), Blocks(cloud.points)
+    votes, blocks = np.zeros(len(cloud), np.int32), Cubes(cloud.points)
     for number, (path, pose) in enumerate(used, start=1):
         log.info(f"carving with sweep {number:,} of {len(used):,}")
         if sweep := _returns(read(path)):
@@ -73,7 +73,7 @@ def _returns(sweep: Cloud | None) -> Cloud | None:
     return sweep and sweep[np.flatnonzero(sweep.points.any(axis=1))]
 
 
-class Blocks:
+class Cubes:
     """Points by large cubes, so that a sweep costs no more on a long drive than on a short one."""
 
     def __init__(self, points: np.ndarray) -> None:

@@ -64,7 +64,7 @@ def test_a_lidars_own_poses_are_not_turned_by_the_calibration_beside_it(tmp_path
 
 def test_a_sweep_looks_at_all_points_in_its_reach_and_at_few_others():
     points = [6e5, 5e6, 0] + np.random.default_rng(0).uniform(-1, 1, (20_000, 3)) * [500, 50, 20]
-    blocks = sweeps.Blocks(points)
+    blocks = sweeps.Cubes(points)
     for sensor in (*points[:5], np.zeros(3)):
         gaps, rows = np.linalg.norm(points - sensor, axis=1), blocks.near(sensor)
         assert np.array_equal(np.sort(rows[gaps[rows] < 40]), np.flatnonzero(gaps < 40)) and (gaps[rows] < 60).all()
