@@ -18,7 +18,7 @@ BOLDLY_SEEN = -1.0  # the logit above which surface is kept with `fill`
 LEEWAY = 1.0  # logits below the surest tenth of a scan's points, so that a model that is never sure still keeps surface
 BEYOND = 4.5  # logits below those, to which it is followed, since doubt amid certainty is kept too
 HOLE, BOLD_HOLE = 8.0, 60.0  # voxels: the radius up to which a flat hole is closed
-CRUMB = 28  # faces, of about twelve square voxels: a smaller piece is noise
+CRUMB = 16  # faces, of about seven square voxels: a smaller piece is noise
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ WIDE, WALL = 40, 200  # square voxels, of which a pooled plane and a wall need m
 RIPPLES = (0.005, 0.035)  # in voxels: the least and the most that a flat patch is taken to be rough
 # In ripples: how near patches pool and how near they join a wall; how far a true wall typically strays; and how far
 # a vertex moves to a pooled plane and to a wall.
-POOLS, JOINS, TRUE, NUDGES, SNAPS = 4.5, 11, 5.7, 7, 22
+POOLS, JOINS, TRUE, NUDGES, SNAPS = 4.5, 9, 5.7, 7, 14
 REACH = 1.5  # voxels from a wall, within which the scan's points are its own
 MOST = 250_000  # of the scan's points are read
 PRIOR = 100  # points: what the network's placing of a wall is worth
