@@ -37,8 +37,6 @@ def fill_holes(surface: Surface, widest: float | None) -> Surface:
     simple = sum_by(loops, torch.bincount(links[:, 0])[links[:, 0]] - 1, len(names)) == 0
     closed = torch.ones_like(simple) if widest is None else flat & flush & simple & (filling.norm(dim=1) < widest)
 
-    if widest is None:  # a solid's hole lacks a cap, and a flat one could lie against the faces behind it
-        centres = centres + filling / 2
     hubs = len(surface.vertices) - 1 + closed.cumsum(0)
     fans = torch.stack([end, start, hubs[loops]], dim=1)[closed[loops]]
     return Surface(centres[closed], fans, torch.full_like(centres[closed, 0], UNSEEN))

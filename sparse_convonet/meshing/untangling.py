@@ -4,6 +4,8 @@ Marching cubes has no intersections while each vertex is at home, on the face be
 trimming and flattening move it from there, and about one face in ten thousand then meets another.
 """
 
+from itertools import product
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,6 +19,7 @@ from .triangles import cross, dot, is_degenerate, minus, normal, point
 
 FIRST_STEP = 1 / 64  # of the way home. Each further step is twice as long
 SLIVER = 0.02  # voxels: the least height of an ear
+HUB_MOVES = 0.05, 0.25  # voxels
 FACE_BYTES = 80
 
 
@@ -58,7 +61,10 @@ def _refit_around(tree: Hierarchy, moved: np.ndarray) -> np.ndarray:
 
 
 def fitted(body: Surface, fillings: Surface, closed: bool = False) -> Surface:
-    """A hole's fan that intersects anything is cut anew. Faces that still do go, unless it must be `closed`."""
+    """A hole's fan that intersects anything is cut anew, and faces that still do go.
+
+    If the mesh must be `closed` they stay, so the fan's hub is first moved to where it may fit.
+    """
     if not len(fillings.faces):
         return fillings
     count, fans = len(body.vertices), fillings.faces.numpy()
@@ -68,6 +74,10 @@ def fitted(body: Surface, fillings: Surface, closed: bool = False) -> Surface:
     vertices = np.concatenate([body.vertices.numpy()[used[used < count]], fillings.vertices.numpy()])
     fans, near = np.split(local.reshape(-1, 3), [len(fans)])
     misfits = _misfits(vertices, near, fans)
+    if closed and misfits.any():
+        for hub in np.unique(fans[misfits, 2]):
+            _move_hub(vertices, near, fans, hub)
+        misfits = _misfits(vertices, near, fans)
     if misfits.any():
         is_recut = np.isin(fans[:, 2], hubs := np.unique(fans[misfits, 2]))
         fans = np.concatenate([fans[~is_recut], *(_recut(vertices, fans[fans[:, 2] == hub]) for hub in hubs)])
@@ -75,7 +85,8 @@ def fitted(body: Surface, fillings: Surface, closed: bool = False) -> Surface:
     faces = used[fans]
     hubs, rows = np.unique(faces[faces >= count] - count, return_inverse=True)
     faces[faces >= count] = count + rows
-    return Surface(fillings.vertices[hubs], torch.from_numpy(faces), fillings.seen[hubs])
+    places = torch.from_numpy(vertices[np.searchsorted(used, count) :][hubs])
+    return Surface(places, torch.from_numpy(faces), fillings.seen[hubs])
 
 
 def _faces_near(body: Surface, rims: np.ndarray, fillings: np.ndarray) -> np.ndarray:
@@ -95,6 +106,16 @@ def _misfits(vertices: np.ndarray, near: np.ndarray, fillings: np.ndarray) -> np
     misfits = (copies[sides].reshape(-1, 3) > 1).any(1)
     misfits[tree.rows[all_intersections(tree)]] = True
     return misfits[: len(fillings)]
+
+
+def _move_hub(vertices: np.ndarray, near: np.ndarray, fans: np.ndarray, hub: int) -> None:
+    """To a place nearby where its fan fits, if there is one. A crumpled hole has no flat cap."""
+    start = vertices[hub].copy()
+    for reach, way in product(HUB_MOVES, product((0, -1, 1), repeat=3)):
+        vertices[hub] = start + reach * np.array(way)
+        if not _misfits(vertices, near, fans)[fans[:, 2] == hub].any():
+            return
+    vertices[hub] = start
 
 
 def _recut(vertices: np.ndarray, fan: np.ndarray) -> np.ndarray:

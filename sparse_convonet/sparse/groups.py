@@ -87,7 +87,8 @@ class _TakeRows(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return sum_by(*ctx.saved_tensors, grad, ctx.count), None
+        (rows,) = ctx.saved_tensors
+        return sum_by(rows, grad, ctx.count), None
 
 
 @kernel()
