@@ -93,7 +93,8 @@ def grouped(keys: Tensor) -> tuple[Tensor, Tensor]:
     numbering = Numbering(len(keys) // 16)
     numbers = numbering.add(keys)
     values = distinct(numbering.keys)
-    return values, torch.empty_like(values).scatter_(0, numbering.find(values), torch.arange(len(values))).take(numbers)
+    rows = torch.empty_like(values).scatter_(0, numbering.find(values), torch.arange(len(values), device="cpu"))
+    return values, rows.take(numbers)
 
 
 def find(keys: Tensor, wanted: Tensor) -> Tensor:

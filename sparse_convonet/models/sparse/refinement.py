@@ -62,9 +62,8 @@ class Blocks:
     def worthwhile(self, allowed: Tensor, gains: Tensor, voxel: float, share: float = 1) -> Tensor:
         """(B,) which of the `allowed` blocks to refine, after a pass whose `voxel` is so many typical ones.
 
-        That pass forecast the (B,) `gains`, in its own voxels. A block is read with those around it, so its gain is
-        pooled with theirs, by their points: a stray one beside a wall has little say. They are that `share` of their
-        scan.
+        That pass forecast the (B,) `gains`, in its own voxels, and the blocks are that `share` of their scan. A block
+        is read with those around it, so their gains are pooled by points: a stray one beside a wall has little say.
         """
         counts = torch.bincount(self.rows).float()
         sums = torch.stack([counts * gains, counts], dim=1)
