@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from pretend_gpu import DEVICE, pretend_gpu
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from torch.autograd import gradcheck, gradgradcheck
+from torch.testing import assert_close
 
-from sparse_convonet.sparse import components, keys, sum_by
+from sparse_convonet.sparse import add_rows_, components, keys, sum_by, take_rows
 
 
 @pytest.mark.parametrize("device", ["cpu", DEVICE])
@@ -36,3 +38,15 @@ def test_keys_are_found_in_any_runs(present, runs):
     present, wanted = sorted(present), [key for run in runs for key in run]
     found = keys.find(torch.tensor(present, dtype=torch.int64), torch.tensor(wanted, dtype=torch.int64))
     assert found.tolist() == [present.index(key) if key in present else -1 for key in wanted]
+
+
+def test_sums_and_gathers_of_rows_match_torch_and_can_be_differentiated_twice():
+    generator = torch.Generator().manual_seed(0)
+    totals, values = (torch.randn(n, 2, dtype=torch.float64, generator=generator, requires_grad=True) for n in (4, 6))
+    rows, taken = torch.tensor([2, -1, 0, 2, 3, -1]), torch.tensor([3, 0, 3, 2, 1])
+
+    def ours(totals, values):
+        return take_rows(add_rows_(totals.clone(), rows, values), taken).square()
+
+    assert_close(ours(totals, values), totals.index_add(0, rows[rows >= 0], values[rows >= 0])[taken].square())
+    assert gradcheck(ours, (totals, values)) and gradgradcheck(ours, (totals, values))
