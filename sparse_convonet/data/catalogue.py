@@ -28,7 +28,7 @@ KINDS: dict[Maker, tuple[float, dict[Scanner, float]]] = {
     corridor: (3, INDOORS | {spinning_lidar: 3}),
     tunnel: (2, {handheld: 2, meshed: 1, tripod: 1, spinning_lidar: 1}),
     machine_hall: (5, INDOORS | {tripod: 8}),
-    lone_object: (12, {handheld: 2, meshed: 4, depth_camera: 1, line_scanner: 0.5}),
+    lone_object: (16, {handheld: 2, meshed: 4, depth_camera: 1, line_scanner: 0.5}),
     table_top: (8, {handheld: 1, meshed: 1, depth_camera: 3, phone: 2, line_scanner: 0.3}),
     sheet: (3, {meshed: 2, line_scanner: 3, depth_camera: 1}),
     street: (13, {spinning_lidar: 5, tripod: 3, handheld: 0.7, line_scanner: 0.7}),
@@ -53,7 +53,9 @@ def scan_a(rng: Generator, make: Maker, scanner: Scanner, rays: int, meshes: Mes
             room = _worn(rng, room)
         if len(room.viewpoints) < 10:
             continue
-        scan = scanner(rng, room, int(log_uniform(rng, min(max(rays / 60, 10_000), rays), rays)))
+        # Objects get as many points as rooms do, or size alone would say which side is air.
+        fewest = rays / (pick(rng, [6, 6, 60]) if make is lone_object else 60)
+        scan = scanner(rng, room, int(log_uniform(rng, min(max(fewest, 10_000), rays), rays)))
         if scanner in (handheld, meshed):  # thinning makes an even cloud a random one
             scan = scan[np.arange(int(len(scan) * pick(rng, [1, rng.uniform(0.25, 1)])))]
         if len(scan) >= min(FEWEST, rays // 10):
