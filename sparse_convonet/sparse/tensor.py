@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ..errors import InputError
 from .grid import Cell, Points, PointsLike, as_points, sides
-from .groups import add_rows_
+from .groups import add_rows_, take_rows
 from .keys import AROUND, BITS, CORNERS, VOID, distinct, doubled, find, halved, pack, spread, unpack
 
 
@@ -126,7 +126,8 @@ class SparseTensor:
         """The voxels that an (N,) mask keeps."""
         if keep.dtype != torch.bool or keep.shape != self.voxels.keys.shape:
             raise InputError(f"the mask must be {len(self.voxels)} booleans, not {keep.dtype} of {tuple(keep.shape)}")
-        return SparseTensor(Voxels(self.voxels.keys[keep], self.voxels.cell, self.voxels.engine), self.features[keep])
+        voxels, rows = self.voxels, keep.nonzero()[:, 0]
+        return SparseTensor(Voxels(voxels.keys[rows], voxels.cell, voxels.engine), take_rows(self.features, rows))
 
     def at(self, points: PointsLike) -> Tensor:
         """(M, C) features of the voxel that holds each point, or zeros."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ...sparse import Points, SparseTensor, Voxels, keys, take_rows
+from ...sparse import Points, SparseTensor, Voxels, keys
 from .unet import SparseUNet
 
 KEEP_ABOVE = -1.0  # a logit: a missing voxel costs more than a spare one
@@ -68,9 +68,7 @@ class Volume(nn.Module):
         def prior(voxels: Voxels) -> SparseTensor:
             assert coarser
             finest = coarser.levels[0]
-            shared = (rows := finest.voxels.find(voxels.keys))[rows >= 0]
-            kept = Voxels(finest.voxels.keys[shared], finest.voxels.cell, voxels.engine)
-            return _mapped(self.prior, SparseTensor(kept, take_rows(finest.features, shared)))
+            return _mapped(self.prior, finest.pruned(voxels.find(finest.voxels.keys) >= 0))
 
         levels = self.unet(x, grow, prior if coarser else None)
         volumes = [level.with_features(read(level.features)) for read, level in zip(self.read, levels, strict=True)]
