@@ -11,7 +11,7 @@ from .solids import Scene, Shape, block, bounds, join, moved, part, roughened
 
 
 def lone_object(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
-    """Seen from all around."""
+    """Seen from all around, or as on a turntable, without its underside."""
     size, kind = rng.uniform(0.5, 1.5, 3) ** rng.integers(2), rng.random()
     if kind < 0.34:  # a box, a drum, a ball or a stone
         piece = part((0, 0, 0), size, *[(0, 0), (0, 0.1), (ROUND, 0), (ROUND, ROUND), (ROUND, ROUND)][rng.integers(5)])
@@ -26,7 +26,7 @@ def lone_object(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
         piece = (plate, plate, side, join(plate, side))[rng.integers(4)]
     else:
         piece = sculpture(rng) if kind < 0.7 else any_piece(rng, meshes)
-    return _surrounded(rng, [piece], piece, meshes, lowest=-1)
+    return _surrounded(rng, [piece], piece, meshes, lowest=pick(rng, [-1, -1, 0.3]))
 
 
 def table_top(rng: Generator, meshes: MeshLibrary | None = None) -> Room:
