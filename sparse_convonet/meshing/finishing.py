@@ -48,8 +48,7 @@ class Finish:
 
     def _sheet(self, field: Implicit, seam: Seam | None) -> Surface:
         level = BOLDLY_SEEN if self.fill else min(field.trim, max(_best_seen(field) - LEEWAY, 0))
-        refinements = 0 if field.octree.top else 1  # a cascade has already refined around thin parts
-        surface = extract_surface(field.logits, field.points, 0, refinements, level - BEYOND, field.octree, seam)
+        surface = extract_surface(field.logits, field.points, 0, unseen=level - BEYOND, octree=field.octree, seam=seam)
         surface = trimmed(surface, level)
         return surface.select(surface.sum_over_piece(torch.ones_like(surface.faces[:, 0])) >= CRUMB)
 

@@ -16,7 +16,8 @@ from .implicit import seen_facing
 Logits = Callable[[Tensor], Tensor]  # (M, 3) in voxel units to the logits of a `Field`
 OCCUPIED, SEEN, XYZ, COLUMNS = 0, 1, slice(2, 5), 5  # of a sample: two logits and where they were taken
 DOUBT = -3.0  # air with a logit above this may be beside a part too thin for the lattice
-CUT = -1e3  # the seen logit where a solid is cut off, and no thin part can hide
+VISIBLE = 2.0  # the seen logit, below which such a part is not worth the search
+OCTANTS = keys.CORNERS[[0, 3, 5, 6]] - 0.5  # every other one, which finds a plate or a rod along any axis
 STEEP = 3.0  # logits, by which a wall's field climbs from one node to the next
 
 
@@ -74,7 +75,7 @@ class Lattice:
         if len(nodes := self.known.numbers.keys[first:]):
             fresh = self.known.rows[first:].copy_(self._sample(centres(nodes)))
             if self.refinements:
-                doubtful = where((fresh[:, OCCUPIED] <= 0) & (fresh[:, OCCUPIED] > DOUBT) & (fresh[:, SEEN] > CUT))
+                doubtful = where((fresh[:, OCCUPIED] <= 0) & (fresh[:, OCCUPIED] > DOUBT) & (fresh[:, SEEN] > VISIBLE))
                 doubtful = doubtful[where(~self._beside_a_wall(nodes[doubtful], fresh[doubtful, OCCUPIED]))]
                 self._refine(fresh, doubtful, 1 << level_of(nodes[doubtful]))
         return rows
@@ -90,15 +91,15 @@ class Lattice:
         return torch.cat([torch.stack([logits[:, OCCUPIED], seen_facing(logits)], dim=1).cpu(), xyz], dim=1)
 
     def _refine(self, samples: Tensor, rows: Tensor, sizes: Tensor) -> None:
-        """A node in doubt looks in its voxel's octants, then in the best one's, and moves to any solid that it finds.
+        """A node in doubt looks in its voxel's OCTANTS, then in the best one's, and moves to any solid that it finds.
 
         So thin parts are kept, while cells stay cubes that join without cracks, and walls get no extra triangles.
         """
-        best, offsets = samples[rows], keys.CORNERS - 0.5
+        best = samples[rows]
         for depth in range(1, self.refinements + 1):
-            octants = (best[:, None, XYZ] + offsets * sizes[:, None, None] / 2**depth).flatten(0, 1)
+            octants = (best[:, None, XYZ] + OCTANTS * sizes[:, None, None] / 2**depth).flatten(0, 1)
             finer = self._sample(octants)
-            chosen = finer[:, OCCUPIED].view(-1, 8).argmax(1) + torch.arange(0, len(finer), 8)
+            chosen = finer[:, OCCUPIED].view(-1, 4).argmax(1) + torch.arange(0, len(finer), 4)
             best = finer.index_select(0, chosen)
             solid = where(best[:, OCCUPIED] > 0)
             samples[rows[solid]] = best[solid]

@@ -11,11 +11,12 @@ from torch.nn.functional import normalize
 from ..budget import reserve
 from ..sparse import Octree, add_rows_, components, dot, keys
 from .extraction import Seam, extract_surface
-from .lattice import CUT, OCCUPIED, SEEN, XYZ, KeyedRows, Logits, where
+from .lattice import OCCUPIED, SEEN, XYZ, KeyedRows, Logits, where
 from .surface import PART, Surface
 
 WALL = 4.0  # voxels: how far a solid reaches behind what was seen
 SLOPE = 2.0  # logits over each quarter of that, with which it ends
+CUT = -1e3  # the seen logit there
 SEEDS = 32  # faces of the sheet to each line of seeds
 CRUMB = 150.0  # square voxels: a body of which less was seen is noise
 ROOMY = 2 * WALL  # voxels: the radius of the smallest cavity that a scanner can have been in
@@ -43,7 +44,7 @@ def solid_behind(sheet: Surface, samples: KeyedRows, logits: Logits, typical: in
         distances, rows = xyz.new_tensor(found[0]), torch.from_numpy(found[1]).to(xyz.device).clamp(max=len(walls) - 1)
         depths = (distances / walls[rows]).clamp(max=1.5)
         out[deep, OCCUPIED] = out[deep, OCCUPIED].minimum(4 * SLOPE * (1 - depths))
-        out[deep[where(depths > 0.75)], SEEN] = 2 * CUT
+        out[deep[where(depths > 0.75)], SEEN] = CUT
         return out
 
     @contextmanager

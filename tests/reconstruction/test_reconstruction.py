@@ -54,6 +54,13 @@ def test_a_lone_object_faces_outwards(solid):
     assert mesh.is_watertight and mesh.volume == pytest.approx(solid.volume, rel=0.02)
 
 
+def test_a_plate_thinner_than_its_points_are_apart_has_no_holes():
+    plate = trimesh.creation.box((0.6, 0.6, 0.005))
+    points, faces = plate.sample(12_000, return_index=True, seed=0)
+    mesh = scn.reconstruct(scn.Cloud(points, plate.face_normals[faces]))
+    assert np.mean(igl.point_mesh_squared_distance(points, mesh.vertices, mesh.faces)[0] < 0.002**2) > 0.99
+
+
 def test_the_field_is_right_away_from_surfaces(field, room):
     air = np.random.default_rng(0).uniform((0.15, 0.15, 1.05), room.size - 0.15, (5000, 3))
     assert np.mean(field.occupancy(air) < 0.5) > 0.99
