@@ -24,7 +24,7 @@ Scanner = Callable[[Generator, Room, int], Scan]
 INDOORS: dict[Scanner, float] = {handheld: 3, meshed: 1.5, tripod: 2, depth_camera: 3, phone: 1, spinning_lidar: 0.4}
 KINDS: dict[Maker, tuple[float, dict[Scanner, float]]] = {
     generate_room: (48, INDOORS),
-    empty_room: (4, INDOORS | {meshed: 8}),
+    empty_room: (8, INDOORS | {meshed: 8}),
     corridor: (3, INDOORS | {spinning_lidar: 3}),
     tunnel: (2, {handheld: 2, meshed: 1, tripod: 1, spinning_lidar: 1}),
     machine_hall: (5, INDOORS | {tripod: 8}),

@@ -10,11 +10,13 @@ from trimesh import Trimesh
 from ..data import Room, Scan
 from ..data.catalogue import KINDS, scan_a
 from ..data.sensors.scan import cells
+from ..models import Field
 from .metrics import sample
 
 SEED, RAYS = (1, 1), 200_000  # an odd number begins the seed of held-out data
 HELD_OUT = 0.2  # of a scan's points, whose true places test the mesh's recall
 SAMPLES = 200_000
+FAR = 10  # tolerances
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,14 @@ class Case:
             "recall": recall,
             "facing": facing.sum() / max(len(facing), 1),
         }
+
+    def far_field(self, field: Field) -> float:
+        """The share of places in the scan's box, farther than FAR from its points, that are rightly solid or air."""
+        low, high = self.given.surface.min(0), self.given.surface.max(0)
+        places = np.random.default_rng(0).uniform(low, high, (SAMPLES // 10, 3))
+        places = places[KDTree(self.given.points).query(places, distance_upper_bound=FAR * self.tolerance)[0] == np.inf]
+        right = (field.occupancy(places) > 0.5) == (self.room.scene.occupancy(places) > 0.5)
+        return float(right.mean()) if len(places) else np.nan
 
 
 def cases() -> Iterator[Case]:

@@ -1,5 +1,7 @@
 """The scores of simulated scans, on meshes whose faults are known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import trimesh
@@ -22,3 +24,7 @@ def test_the_true_mesh_scores_one_and_each_fault_lowers_its_own_score():
     assert case.scores(half)["recall"] == pytest.approx(0.5, abs=0.06) and case.scores(half)["precision"] > 0.98
     assert case.scores(inside_out)["facing"] < 0.02 < 0.98 < case.scores(inside_out)["f_score"]
     assert case.scores(box.apply_scale(1.2))["precision"] < 0.5
+
+    half_full = SimpleNamespace(occupancy=lambda xyz: xyz[:, 2] < 0.5)
+    assert case.far_field(SimpleNamespace(occupancy=lambda xyz: np.ones(len(xyz)))) == 1
+    assert case.far_field(half_full) == pytest.approx(0.5, abs=0.05)
