@@ -21,6 +21,7 @@ from .tally import Tally
 STEP, TURN = 0.04, np.radians(4)  # how far the camera must move or turn for a frame to add something
 PAUSE = 10  # of a camera that rests, one frame in so many is used
 GATE = 6  # a measurement is averaged if it is off by no more than this many medians of its frame
+OUTVOTED, CHANCE = 0.25, 0.35  # of surfels, and of a tolerance: a sound recording has a sixth and half as much
 AHEAD = 2  # frames that are decoded, each on a thread, while one is fused
 RAYS, FRAME_RAYS = 600_000, 4000  # that are kept to tell free space by: in all, and of one look at a frame
 SURFEL_RAYS = 2  # and for each surfel, so that filming the same surface for longer takes no more
@@ -31,6 +32,7 @@ def fuse(frames: Iterable[Frame], up: Up | None = None) -> Contents:
     tally = Tally()
     surface = _integrate(list(_keyframes(frames, tally)), tally)
     tally.check()
+    tally.contradictory = surface.is_contradictory()
     return Contents(surface.cloud(up), tally=tally)
 
 
@@ -84,6 +86,11 @@ class SurfelMap:
         """Refine the surfels that later frames made. They may be too few to set a gate by."""
         matches, _ = self._observe(number, view, np.arange(number + 1, len(self.spans)))
         self._average(number, view, matches, GATE * np.nanmedian(np.append(self.errors, 0)))
+
+    def is_contradictory(self) -> bool:
+        """Whether the frames see through much of each other's surface, or match it hardly better than by chance."""
+        errors, outvoted = self.errors[np.isfinite(self.errors)], np.sum(self.surfels["votes"][: self.count] < 0)
+        return bool(outvoted > OUTVOTED * self.count or 2 * np.sum(errors > CHANCE) > len(errors))
 
     def cloud(self, up: Up | None) -> Cloud:
         """The surfels that were not outvoted, each with the nearest camera that saw it."""

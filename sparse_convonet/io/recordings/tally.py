@@ -1,9 +1,11 @@
-"""Counting the frames that are of no use."""
+"""Counting the frames that are of no use, and saying so."""
 
 import logging
 from dataclasses import dataclass
 
 from ...errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -11,6 +13,7 @@ class Tally:
     frames: int = 0
     no_pose: int = 0
     no_depth: int = 0
+    contradictory: bool = False  # the others do not show one scene
 
     @property
     def skipped(self) -> int:
@@ -22,8 +25,12 @@ class Tally:
 
     def warn(self, source: object) -> None:
         if self.skipped:
-            message = f"{source}: skipped {self.skipped:,} of {self.frames:,} frames: {self._causes()}"
-            logging.getLogger(__name__).warning(message)
+            log.warning(f"{source}: skipped {self.skipped:,} of {self.frames:,} frames: {self._causes()}")
+        if self.contradictory:
+            log.warning(
+                f"{source}: its frames contradict each other: check --depth-scale and --intrinsics, "
+                "and that poses are from the camera to the world, in metres, with the layout's axes"
+            )
 
     def _causes(self) -> str:
         return f"{self.no_pose:,} with no camera pose and {self.no_depth:,} with no depth"

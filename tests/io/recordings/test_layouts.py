@@ -40,12 +40,21 @@ def refusal(folder, **options):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_points_lie_on_the_surface_and_know_their_camera(originals, layout):
+def test_points_lie_on_the_surface_and_know_their_camera(originals, layout, caplog):
     cloud = read_cloud(originals / layout, intrinsics=LENS if layout == "tum" else None)
-    assert len(cloud) > 2500 and errors(cloud.points).max() < 0.002
+    assert len(cloud) > 2500 and errors(cloud.points).max() < 0.002 and not caplog.messages
     assert np.mean(abs(cloud.colours.astype(int) - paint(cloud.points)).max(axis=1) < 80) > 0.93
     gaps, cameras = KDTree([pose[:3, 3] for pose in walk(5)]).query(cloud.sensors)
     assert gaps.max() < 1e-5 and set(cameras) == set(range(5))
+
+
+@pytest.mark.parametrize(("depth_scale", "stored"), [(200, np.array), (1000, np.linalg.inv)])
+def test_a_wrong_depth_scale_and_inverted_poses_are_noticed(tmp_path, caplog, depth_scale, stored):
+    filming.three_d_match(tmp_path, walk(12))
+    for path in tmp_path.rglob("*.pose.txt"):
+        save(path, stored(np.loadtxt(path)))
+    read_cloud(tmp_path, depth_scale=depth_scale)
+    assert "frames contradict each other" in caplog.text
 
 
 def test_a_sequence_finds_the_intrinsics_of_its_scene(originals):
