@@ -18,7 +18,7 @@ OCCUPIED, SEEN, XYZ, COLUMNS = 0, 1, slice(2, 5), 5  # of a sample: two logits a
 DOUBT = -3.0  # air with a logit above this may be beside a part too thin for the lattice
 VISIBLE = 2.0  # the seen logit, below which such a part is not worth the search
 OCTANTS = keys.CORNERS[[0, 3, 5, 6]] - 0.5  # every other one, which finds a plate or a rod along any axis
-STEEP = 3.0  # logits, by which a wall's field climbs from one node to the next
+STEEP = 2.0  # logits, by which a wall's field at least climbs from the last node in the air to the next
 
 
 def where(mask: Tensor) -> Tensor:
@@ -111,4 +111,4 @@ class Lattice:
         """(N,) whether the field climbs through nodes with those logits into a solid, which explains their doubt."""
         samples, missing = self.known.get((nodes + (keys.shift(keys.FACING)[:, None] << level_of(nodes))).flatten())
         around = samples[:, OCCUPIED].index_fill(0, missing, -torch.inf).view(2, 3, -1)
-        return ((around > (own + STEEP).clamp(min=0)) & (around.flip(0) < own - STEEP)).any(0).any(0)
+        return ((around > (own + STEEP).clamp(min=0)) & (around.flip(0) < own)).any(0).any(0)
