@@ -20,10 +20,8 @@ from .boxes import Tile, outline, tiles
 from .costs import Plan, Workload
 from .seams import Seams, Weld
 
-MARGIN, ORIENTING_MARGIN = (
-    16,
-    96,
-)  # voxels of its surroundings that a tile sees. The side of a wall takes a room to tell
+MARGIN = 16  # voxels of its surroundings that a tile sees
+ORIENTING_MARGIN = 96  # the side of a wall takes a room to tell
 CONTEXT = 12  # voxels of the first pass, to which a tile sees the scan's outline
 UNSEEN = 100  # logits
 log = logging.getLogger(__name__)
@@ -85,7 +83,7 @@ class Tiling:
         context = tile.owns(far, CONTEXT << self.top) & ~tile.owns(far, MARGIN * self.scan.typical)
         rows = torch.cat([tile.rows, self.outline[context]])
         guesses = self.guesses.index_select(0, rows).float()
-        share = tile.owns(far, MARGIN * self.scan.typical).float().mean().item()
+        share = tile.owns(far).float().mean().item()
         field = self.model.encode_prepared(self.scan[rows], guesses, Part(tile.box, self.top, share))
         return _near(field, tile) if self.top else field
 

@@ -13,13 +13,14 @@ from ...sparse import Octree, Points, SparseTensor, Voxels, add_rows_, keys, tra
 from ...sparse.octree import BLOCK, corners_of
 from ..preparation import PreparedScan
 from .planes import RESOLUTION
-from .refinement import Blocks, Part, first_level
+from .refinement import NEEDED, Blocks, Part, first_level
 from .volume import Features
 
 if TYPE_CHECKING:
     from .network import SparseConvONet
 
 UNFORESEEN = 0.05  # the gain where a pass found no surface among points, and so made no forecast
+BELIEVED = 0.7  # of a finer pass's forecast error: what is noise in simulated scans is often relief in real ones
 FADE = 0.35, 0.75  # a pass takes over as its domain's indicator climbs between these
 
 
@@ -54,11 +55,13 @@ class Cascade:
         passes = [Pass(top, _for_queries(features), None)]
         for level in reversed(range(top)):
             blocks = Blocks.of(xyz, level)
-            allowed = part.needs(blocks.keys, level) if part else torch.ones_like(blocks.keys, dtype=torch.bool)
+            allowed, share = torch.ones_like(blocks.keys, dtype=torch.bool), 1.0
+            if part:
+                allowed, share = part.holds(blocks.keys, level, NEEDED), part.share_of(blocks.keys, level)
             if chosen is not None:
                 allowed &= keys.find(chosen, keys.halved(blocks.keys)) >= 0
             gains = _gains(model, features, blocks.keys + (middle // BLOCK >> level) * keys.DIAGONAL)
-            wanted = blocks.worthwhile(allowed, gains, 2 ** (level + 1) / scan.typical, part.share if part else 1)
+            wanted = blocks.worthwhile(allowed, gains, 2 ** (level + 1) / scan.typical, share)
             if not len(chosen := blocks.keys[wanted]):
                 break
             read = (blocks.around(wanted.long()) > 0).index_select(0, blocks.rows).nonzero()[:, 0]
@@ -98,7 +101,7 @@ def _gains(model: SparseConvONet, features: Features, blocks: Tensor) -> Tensor:
     assert model.volume
     forecast = model.volume.log_errors(features)
     own, finer = forecast.features.exp().T
-    return pad(own - finer, (0, 1), value=UNFORESEEN)[forecast.voxels.find(blocks)]
+    return pad(own - BELIEVED * finer, (0, 1), value=UNFORESEEN)[forecast.voxels.find(blocks)]
 
 
 def _for_queries(features: Features) -> Features:

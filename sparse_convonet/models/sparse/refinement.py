@@ -10,10 +10,10 @@ from ...sparse import keys, sum_by
 from ...sparse.octree import BLOCK
 
 FIRST_BLOCKS, COARSEST = 250, 32  # the first pass has at most so many blocks, or voxels of so many typical ones
-GAIN = 0.06  # of a typical voxel, which a pass at that size must expect to gain by a finer one
-DOUBT = 0.03  # of a coarser voxel, which can hide detail from the forecast: what such a pass may expect to lose
-AFFORDABLE = 14_000  # blocks: the fewer a level has, the less gain will do, and the more doubt counts
+GAIN = 0.13  # of a typical voxel, which a pass at that size must expect to gain by a finer one
+AFFORDABLE = 14_000  # blocks: the fewer a level has, the less gain will do
 OWN = 8  # times more that a block's own points count: on a wall, about as much as all its neighbours'
+NEEDED = 2.5  # blocks around a part that are refined with it
 FEWEST = 4  # points in and around a block, without which it is not refined
 PLENTY = 100  # and with which coarse voxels may hide detail
 FINEST_BLOCKS = 2500  # that may be refined below the typical voxel, or more in a large scan
@@ -25,12 +25,17 @@ class Part:
 
     box: Tensor  # (2, 3) in the finest voxels
     top: int  # the first pass's level, which is the same for all parts
-    share: float  # of the scan's surface, in it and its context
+    share: float  # of the scan's surface, in the box
 
-    def needs(self, blocks: Tensor, level: int) -> Tensor:
-        """(B,) whether blocks of a level lie in the box or within two blocks of it."""
-        places, (low, high) = keys.unpack(blocks)[0], self.box.to(blocks.device) / (BLOCK << level)
-        return ((places + 3 > low) & (places - 2 <= high)).all(1)
+    def holds(self, blocks: Tensor, level: int, margin: float = 0) -> Tensor:
+        """(B,) whether the centres of a level's blocks lie in the box, or within so many blocks of it."""
+        centres, (low, high) = keys.unpack(blocks)[0] + 0.5, self.box.to(blocks.device) / (BLOCK << level)
+        return ((centres + margin > low) & (centres - margin <= high)).all(1)
+
+    def share_of(self, blocks: Tensor, level: int) -> float:
+        """Of the whole scan's blocks, for (B,) that include context. So all parts judge the scan's size alike."""
+        own = int(self.holds(blocks, level).sum())
+        return self.share * len(blocks) / own if own and self.share else 1
 
 
 def first_level(xyz: Tensor, typical: int, passes: int) -> int:
@@ -71,8 +76,7 @@ class Blocks:
         pooled, total = (around + OWN * sums).T
         gains, points = pooled / total, around[:, 1]
         gains = gains.where(allowed & (points >= FEWEST), -1)
-        size = min(len(gains) / share / AFFORDABLE, 1)
-        bar = size * GAIN / min(voxel, 2) ** 3 - (1 - size) * DOUBT * (voxel > 1)
+        bar = min(len(gains) / share / AFFORDABLE, 1) * GAIN / min(voxel, 2) ** 3
         chosen = (gains > bar) | allowed & (points >= PLENTY) & (voxel > 3)
         most = max(int(share * FINEST_BLOCKS), len(gains) // 8)  # so that no pass is larger than the typical one
         return chosen & (gains > gains.topk(most + 1).values[-1]) if voxel <= 1 and len(gains) > most else chosen
