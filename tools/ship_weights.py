@@ -1,6 +1,6 @@
 """Make checkpoints the package's own, in float16: python tools/ship_weights.py out/shipped/last.safetensors
 
-Several checkpoints of one run are averaged, which stands in for the cool-down of a run that has not ended.
+Several checkpoints of one run are averaged, which steadies their answers on ambiguous scans.
 """
 
 import sys
