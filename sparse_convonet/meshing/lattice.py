@@ -99,7 +99,7 @@ class Lattice:
         for depth in range(1, self.refinements + 1):
             octants = (best[:, None, XYZ] + OCTANTS * sizes[:, None, None] / 2**depth).flatten(0, 1)
             finer = self._sample(octants)
-            chosen = finer[:, OCCUPIED].view(-1, 4).argmax(1) + torch.arange(0, len(finer), 4)
+            chosen = finer[:, OCCUPIED].view(-1, len(OCTANTS)).argmax(1) + torch.arange(0, len(finer), len(OCTANTS))
             best = finer.index_select(0, chosen)
             solid = where(best[:, OCCUPIED] > 0)
             samples[rows[solid]] = best[solid]
