@@ -31,7 +31,7 @@ def batch():
     return Stream(data, SparseConfig(), (0,)).batches(range(1))[0]
 
 
-@pytest.mark.parametrize("changes", [{}, {"planes": None}, {"volume": None}])
+@pytest.mark.parametrize("changes", [{}, {"planes": None}, {"volume": None}, {"compass": None}])
 def test_engines_agree_on_losses_and_on_every_gradient(batch, changes):
     results = []
     for engine in ("native", "reference"):

@@ -12,7 +12,7 @@ from ..batch import Batch
 from ..field import Field
 from ..preparation import PreparedScan
 from ..unit_cube import CubeConfig, cube_field, points_in_cube
-from .config import SparseConfig
+from .config import SparseConfig, Widths
 from .network import SparseConvONet
 
 
@@ -21,6 +21,7 @@ class SparseCubeConfig(SparseConfig, CubeConfig):
     input: Literal["points", "partial"] = "points"
     resolution: int = pydantic.Field(default=64, gt=0, le=1024)  # voxels across the unit cube
     plane_pixel: int = pydantic.Field(default=1, gt=0, le=64)  # its voxels are coarse, and the walls thinner than one
+    compass: Widths | None = None  # the noise is as thick as most parts, so that their points have no side to find
 
     @property
     def most_passes(self) -> int:

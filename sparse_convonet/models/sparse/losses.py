@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from ...meshing import seen_facing
-from ...sparse import Points, SparseTensor, average, dot, keys, sum_by, voxelize
+from ...sparse import Engine, Points, SparseTensor, average, dot, keys, sum_by, voxelize
 from ..batch import PROBE, Batch, Crop
-from .orientation import CellNormals
+from .orientation import CellNormals, NormalOrientation
 from .volume import Features
 
 if TYPE_CHECKING:
@@ -26,21 +26,21 @@ SHALLOW = 2.0  # logits a voxel: a field that climbs more slowly has hardly plac
 
 
 def cascade_losses(model: SparseConvONet, batch: Batch, guided: bool) -> dict[str, Tensor]:
-    oriented = model.compass(batch.points, model.engine)
-    terms: dict[str, Tensor] = defaultdict(lambda: batch.zoom.new_zeros(()), compass=oriented.losses(batch.normals))
-    guesses, coarser = _guesses(oriented, batch.normals), None
-    total = sum(len(crop.queries) for crop in batch.crops)
-    for depth, crop in enumerate(batch.crops):
-        points, share = crop.points, len(crop.queries) / total
-        in_scan = points.xyz * batch.zoom[points.batch, None] / 2**depth + batch.shift[points.batch]
-        rows = oriented.cells.rows_of(model.compass.centred(Points(in_scan, points.batch)))
-        features = model(points, crop.directions, guesses[rows], coarser, crop.surface if guided else None)
+    terms: dict[str, Tensor] = defaultdict(lambda: batch.zoom.new_zeros(()))
+    if model.compass:
+        terms["compass"], normals = _orient(model.compass, batch, model.engine)
+    else:
+        normals = [torch.zeros_like(crop.directions) for crop in batch.crops]
+    total, coarser = sum(len(crop.queries) for crop in batch.crops), None
+    for crop, guesses in zip(batch.crops, normals, strict=True):
+        share = len(crop.queries) / total
+        features = model(crop.points, crop.directions, guesses, coarser, crop.surface if guided else None)
 
         logits = _answers(model, features, crop.queries, crop.facing)
         occupancy, seen = binary_cross_entropy_with_logits(logits, crop.labels, reduction="none").T
         shifts, slopes = _probe(model, features, crop.probes, crop.probe_normals)
         terms["occupancy"] += share * occupancy.mean()
-        terms["seen"] += share * (seen * _stakes(model, crop, guesses[rows])).mean()
+        terms["seen"] += share * (seen * _stakes(model, crop, guesses)).mean()
         terms["band"] += share * sum(level.loss(crop.surface) for level in features.growth)
         offsets = (shifts / slopes.clamp(min=SHALLOW) + LOST * (1 - slopes / SHALLOW).clamp(0, 1)).clamp(max=2 * LOST)
         terms["offset"] += share * _mean((offsets / PRECISE).log1p() * crop.exact)
@@ -49,6 +49,17 @@ def cascade_losses(model: SparseConvONet, batch: Batch, guided: bool) -> dict[st
             terms["errors"] += share * _forecast_loss(model, coarser, crop, errors, logits.detach())
         coarser = features if model.config.most_passes > 1 else None
     return {name: WEIGHTS[name] * term for name, term in terms.items()}
+
+
+def _orient(network: NormalOrientation, batch: Batch, engine: Engine) -> tuple[Tensor, list[Tensor]]:
+    """The network's loss on the whole scans, and the (N, 3) normals that it guesses for each crop's points."""
+    oriented = network(batch.points, engine)
+    guesses, normals = _guesses(oriented, batch.normals), []
+    for depth, crop in enumerate(batch.crops):
+        xyz, scenes = crop.points.xyz, crop.points.batch
+        in_scan = Points(xyz * batch.zoom[scenes, None] / 2**depth + batch.shift[scenes], scenes)
+        normals.append(guesses[oriented.cells.rows_of(network.centred(in_scan))])
+    return oriented.losses(batch.normals), normals
 
 
 @torch.no_grad()

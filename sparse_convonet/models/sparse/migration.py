@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ...errors import InputError
 from .config import SparseConfig
 from .orientation import HIDDEN, INVARIANTS
 
@@ -13,6 +14,8 @@ FIT = 0.25  # of a cell's own plane, which lets its neighbours overrule a weak g
 
 def with_new_layers(config: SparseConfig, weights: dict[str, Tensor]) -> dict[str, Tensor]:
     """The layers that format 1 lacks, set so that they add nothing but a constant rule for neighbours' agreement."""
+    if not config.compass:
+        raise InputError("format 1 has no model without normal orientation")
     compass = config.compass[0]
     layers: dict[str, tuple[int, ...]] = {
         "compass.covariance": (6, compass),

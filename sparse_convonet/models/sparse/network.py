@@ -35,7 +35,9 @@ class SparseConvONet(Model):
         super().__init__(config, engine)
         width, channels = config.width, config.volume[0] if config.volume else config.width
         # Stored checkpoints and configs call it the compass.
-        self.compass = NormalOrientation(config.compass, config.compass_cell, config.compass_planes)
+        self.compass = (
+            NormalOrientation(config.compass, config.compass_cell, config.compass_planes) if config.compass else None
+        )
         self.pointnet = PointNet(2, channels)
         self.volume = Volume(config.volume, width) if config.volume else None
         self.planes = Planes(channels, config.planes, width, config.plane_pixel) if config.planes else None
@@ -100,6 +102,8 @@ class SparseConvONet(Model):
     def guess_sides(self, xyz: Tensor, flip: bool = False) -> Tensor:
         """(N, 3) expected normals of (N, 3) points in units of their scan's typical voxel."""
         xyz = xyz.to(self.device)
+        if not self.compass:
+            return xyz.new_zeros(xyz.shape)
         normals = self.compass.oriented(Points.of(xyz), self.engine, xyz.new_tensor(self.views))
         return -normals if flip else normals
 
