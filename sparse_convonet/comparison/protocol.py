@@ -18,8 +18,12 @@ from ..training.run import BEST, LAST
 
 MINUTES = 5
 VALIDATIONS, VALIDATION_SCENES = 6, 8
-# A new sparse model learns in the frame that its rivals have.
-IN_CUBE = ["model.kind=sparse_cube", "data={batch_size: 1, crop_voxels: 1500}", "training.guided_steps=40"]
+# A new sparse model learns in the frame that its rivals have, and like them on one whole scene at a time.
+IN_CUBE = [
+    "model.kind=sparse_cube",
+    "data={batch_size: 1, crop_voxels: 100000}",
+    "training={guided_steps: 40, warm_up_steps: 10}",
+]
 
 Entrant = Path | Poisson | Config  # a checkpoint to load, the classical baseline, or a model to train
 

@@ -1,19 +1,22 @@
 """The sparse model held to the paper's frame, so that it learns and answers on the same terms as the dense ones."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import pydantic
 import torch
 from torch import Tensor
 
 from ...io import ScanLike
-from ...sparse import Grid
+from ...sparse import Grid, Points
 from ..batch import Batch
 from ..field import Field
 from ..preparation import PreparedScan
 from ..unit_cube import CubeConfig, cube_field, points_in_cube
 from .config import SparseConfig, Widths
 from .network import SparseConvONet
+from .volume import Features
+
+CORNER = -0.6  # of its grid, along each axis
 
 
 class SparseCubeConfig(SparseConfig, CubeConfig):
@@ -29,12 +32,18 @@ class SparseCubeConfig(SparseConfig, CubeConfig):
 
     @property
     def grid(self) -> Grid:
-        return Grid(torch.full((3,), -0.6, dtype=torch.float64), 1 / self.resolution)
+        return Grid(torch.full((3,), CORNER, dtype=torch.float64), 1 / self.resolution)
 
 
 class SparseInCube(SparseConvONet):
     Config = SparseCubeConfig
     views = ((1, 1, 1),)  # it is trained in one place and at one size
+
+    def forward(self, points: Points, directions: Tensor, guesses: Tensor, *rest: Any) -> Features:
+        """Like its rivals it knows where a point lies: the way to the cube's centre stands in for a guessed normal."""
+        if not self.compass:
+            guesses = -2 * (points.xyz / self.config.resolution + CORNER)
+        return super().forward(points, directions, guesses, *rest)
 
     def encode(self, points: ScanLike) -> Field:  # type: ignore[override]
         xyz, grid = points_in_cube(points), self.config.grid

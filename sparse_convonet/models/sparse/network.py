@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import ClassVar, cast
 
+import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
@@ -23,6 +24,8 @@ from .refinement import Part
 from .volume import Features, Volume
 
 SHARPNESS = 4.0  # logits climb by about eight across a voxel, which features of unit size could not give
+# Gains on first weights. Muon's steps have a fixed size, so a loud random field would take hundreds to unlearn.
+QUIET = {"decoder.2": 0.1, "volume.read": 0.3, "planes.read": 0.3, "context": 0.3}
 
 
 class SparseConvONet(Model):
@@ -46,6 +49,9 @@ class SparseConvONet(Model):
         self.decoder = nn.ModuleList(nn.Linear(width, outputs) for outputs in (width, width, 5))
         for hidden in (0, 1):
             nn.init.kaiming_normal_(self.decoder.get_parameter(f"{hidden}.weight"))
+        with torch.no_grad():
+            for name, weight in self.named_parameters():
+                weight *= next((gain for start, gain in QUIET.items() if name.startswith(start)), 1)
 
     @property
     def engine(self) -> Engine:

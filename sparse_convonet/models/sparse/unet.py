@@ -16,8 +16,10 @@ class SparseUNet(nn.Module):
         super().__init__()
         self.encoders = nn.ModuleList(map(Residual, channels))
         self.decoders = nn.ModuleList(map(Residual, channels))
-        self.downs = nn.ModuleList(Conv(fine, coarse, size=2, stride=2) for fine, coarse in pairwise(channels))
-        self.ups = nn.ModuleList(ConvTranspose(coarse, fine) for fine, coarse in pairwise(channels))
+        self.downs = nn.ModuleList(
+            Conv(fine, coarse, size=2, stride=2, gain=0.3) for fine, coarse in pairwise(channels)
+        )
+        self.ups = nn.ModuleList(ConvTranspose(coarse, fine, gain=0.3) for fine, coarse in pairwise(channels))
 
     def forward(self, x: SparseTensor, grow: Grow | None = None, prior: Prior | None = None) -> list[SparseTensor]:
         """Every level's output, finest first. The way up retraces the way down, unless `grow` picks its voxels.
