@@ -25,7 +25,7 @@ from .volume import Features, Volume
 
 SHARPNESS = 4.0  # logits climb by about eight across a voxel, which features of unit size could not give
 # Gains on first weights. Muon's steps have a fixed size, so a loud random field would take hundreds to unlearn.
-QUIET = {"decoder.2": 0.1, "volume.read": 0.3, "planes.read": 0.3, "context": 0.3}
+QUIET = {"decoder.2": 0.1, "volume.errors": 0.1, "volume.read": 0.3, "planes.read": 0.3, "context": 0.3}
 
 
 class SparseConvONet(Model):
