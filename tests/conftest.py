@@ -1,9 +1,11 @@
+import gc
 import os
 from pathlib import Path
 from types import SimpleNamespace
 
 # Workers share the cores, so BLAS keeps to one thread and no thread spins. Both are read when the libraries load.
 os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="passive")
+os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # as in the commands
 os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is imported; benchmarks/gpu.py checks the kernels on a GPU
 
 import numpy as np
@@ -20,6 +22,10 @@ ROOM = np.array([3.6, 3.0, 2.4])
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 compiling._Notice.given = True  # or it would turn up in the output of whichever test came first
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would search all that the libraries imported
 
 
 def pytest_runtest_setup(item):

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from . import options
+from .startup import quick_imports
 from .terminal import console
 
 
@@ -32,8 +33,9 @@ def compare(
     device: options.Device = None,
 ) -> None:
     """Train models under one budget and score them on the same scenes. The same command continues a stopped run."""
-    from .. import comparison
-    from ..comparison.tables import table
+    with quick_imports():
+        from .. import comparison
+        from ..comparison.tables import table
 
     overrides = [word for word in methods or [] if "=" in word and not Path(word).is_file()]
     names = [word for word in methods or [] if word not in overrides] or comparison.DEFAULT_METHODS

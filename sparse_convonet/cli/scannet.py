@@ -13,6 +13,7 @@ from typer import Argument, Option
 
 from . import options
 from .sizes import MaxMemory
+from .startup import quick_imports
 from .terminal import complain, working
 
 SCORES = ("chamfer_l1", "normal_consistency", "f_score")
@@ -47,7 +48,8 @@ def reconstruct_scannet(
     as_json: options.Json = False,
 ) -> None:
     """Reconstruct and score ScanNet or Matterport3D scenes or, given none, a generated room."""
-    from .. import scannet
+    with quick_imports():
+        from .. import scannet
 
     model = {"checkpoint": checkpoint, "engine": engine, "device": device, "max_memory": max_memory}
     mesh = {"voxel_size": voxel_size, "watertight": watertight, "fill": fill, "threshold": threshold}

@@ -22,7 +22,7 @@ from ..models import Batch
 from . import distributed
 from .config import Config
 
-CHUNK = 16  # batches made at a time, between steps
+CHUNK = 16  # batches made at a time, between steps. A run begins with fewer, so that it starts at once
 REMEMBERED = 160  # batches that may be echoed, which stay on the device
 MOST_ECHOES = 8  # for each fresh batch, or a slow start would be spent on learning the first few by heart
 MAX_WORKERS, AHEAD = 16, 4  # by default; and the batches that each keeps ready
@@ -45,9 +45,10 @@ def batches(config: Config, start: int, device: torch.device) -> Generator[Any]:
             ):
                 yield received(path)
     # On a CPU, data and network take turns on all the cores: side by side, each would stall the other's threads.
-    stream = open_stream(config, distributed.rank())
-    for first in count(start, CHUNK):
-        yield from stream.batches(range(first, first + CHUNK))
+    stream, numbers = open_stream(config, distributed.rank()), range(start, start + 1)
+    while True:
+        yield from stream.batches(numbers)
+        numbers = range(numbers.stop, numbers.stop + min(2 * len(numbers), CHUNK))
 
 
 def echoed(fresh: Iterator[Batch], device: torch.device, rng: np.random.Generator) -> Generator[Batch]:
