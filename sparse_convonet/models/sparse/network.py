@@ -51,7 +51,7 @@ class SparseConvONet(Model):
             nn.init.kaiming_normal_(self.decoder.get_parameter(f"{hidden}.weight"))
         with torch.no_grad():
             for name, weight in self.named_parameters():
-                weight *= next((gain for start, gain in QUIET.items() if name.startswith(start)), 1)
+                weight.mul_(next((gain for start, gain in QUIET.items() if name.startswith(start)), 1))
 
     @property
     def engine(self) -> Engine:
