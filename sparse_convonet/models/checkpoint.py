@@ -69,7 +69,7 @@ class Checkpoint:
             added = FORMAT_1_LACKS if header["version"] == 1 and header["model"]["kind"].startswith("sparse") else {}
             config = _Described.parse({"model": header["model"] | added}, path).model
             weights, optimizer = groups.values()
-            if added and isinstance(config, SparseConfig):
+            if added and isinstance(config, SparseConfig) and config.compass:  # all in format 1 have one
                 weights, optimizer = with_new_layers(config, weights), with_more_logits(optimizer)
             return cls(config, weights, header["run"], optimizer)
         except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):

@@ -59,6 +59,22 @@ def test_every_weight_of_every_config_learns_in_bfloat16_too(name, data):
     torch.testing.assert_close(restored.losses(batch), model.losses(batch))
 
 
+def test_the_sparse_model_in_the_cube_knows_where_a_point_lies():
+    """Half the cube is a whole number of the coarsest voxels, so convolutions alone would give the same field."""
+    overrides = ["model={kind: sparse_cube, width: 8, volume: [8, 8], planes: null}", "data.source=paper"]
+    torch.manual_seed(0)
+    model = build_model(Config.load("sparse_vol", overrides).model).requires_grad_(False)
+    points = np.random.default_rng(0).uniform(-0.4, -0.1, (2000, 3))
+
+    def change():
+        here, there = (model.encode(points + shift).occupancy(points + shift) for shift in (0, 0.5))
+        return np.abs(here - there).mean()
+
+    knowing = change()
+    model.pointnet.register_forward_pre_hook(lambda _, given: (*given[:-1], 0 * given[-1]))
+    assert knowing > 100 * change()
+
+
 def test_a_baseline_learns_resumes_exactly_and_keeps_its_best_threshold(tmp_path, data):
     budget = ["training.steps=40", "training.learning_rate=0.01", "training.save_every_seconds=0"]
     config = Config.load("onet", [*shrunk("onet"), *FEW, *budget, f"data.source={data / 'paper'}"])

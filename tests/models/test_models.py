@@ -85,6 +85,9 @@ def test_the_shipped_weights_are_small_and_use_volume_and_planes():
     assert config.volume and config.planes and SHIPPED.stat().st_size < 10e6
 
 
+UNORIENTED_FORMAT_1 = {"version": 1, "model": {"kind": "sparse", "compass": None}, "run": {}}
+
+
 @pytest.mark.parametrize(
     ("write", "message"),
     [
@@ -93,6 +96,7 @@ def test_the_shipped_weights_are_small_and_use_volume_and_planes():
         (lambda path: torch.save({"model": {}}, path), "not a sparse-convonet checkpoint"),
         (lambda path: save_file({"x": torch.ones(1)}, path), "not a sparse-convonet checkpoint"),
         (lambda path: save_file({}, path, {HEADER: json.dumps({"version": 99})}), "format 99: upgrade"),
+        (lambda path: save_file({}, path, {HEADER: json.dumps(UNORIENTED_FORMAT_1)}), "bad is damaged"),
         (lambda path: Checkpoint(SparseConfig(), small_model().state_dict()).write(path), "do not fit"),
     ],
 )

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ...errors import InputError
 from .config import SparseConfig
 from .orientation import HIDDEN, INVARIANTS
 
@@ -14,8 +13,7 @@ FIT = 0.25  # of a cell's own plane, which lets its neighbours overrule a weak g
 
 def with_new_layers(config: SparseConfig, weights: dict[str, Tensor]) -> dict[str, Tensor]:
     """The layers that format 1 lacks, set so that they add nothing but a constant rule for neighbours' agreement."""
-    if not config.compass:
-        raise InputError("format 1 has no model without normal orientation")
+    assert config.compass
     compass = config.compass[0]
     layers: dict[str, tuple[int, ...]] = {
         "compass.covariance": (6, compass),

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import ClassVar, cast
 
-import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
@@ -20,12 +19,11 @@ from .losses import cascade_losses
 from .orientation import NormalOrientation
 from .planes import Planes
 from .pointnet import PointNet
+from .quiet import quiet
 from .refinement import Part
 from .volume import Features, Volume
 
 SHARPNESS = 4.0  # logits climb by about eight across a voxel, which features of unit size could not give
-# Gains on first weights. Muon's steps have a fixed size, so a loud random field would take hundreds to unlearn.
-QUIET = {"decoder.2": 0.1, "volume.errors": 0.1, "volume.read": 0.3, "planes.read": 0.3, "context": 0.3}
 
 
 class SparseConvONet(Model):
@@ -45,13 +43,11 @@ class SparseConvONet(Model):
         self.volume = Volume(config.volume, width) if config.volume else None
         self.planes = Planes(channels, config.planes, width, config.plane_pixel) if config.planes else None
         if self.volume and self.planes:
-            self.context = nn.Linear(width, channels)
+            self.context = quiet(nn.Linear(width, channels))
         self.decoder = nn.ModuleList(nn.Linear(width, outputs) for outputs in (width, width, 5))
         for hidden in (0, 1):
             nn.init.kaiming_normal_(self.decoder.get_parameter(f"{hidden}.weight"))
-        with torch.no_grad():
-            for name, weight in self.named_parameters():
-                weight.mul_(next((gain for start, gain in QUIET.items() if name.startswith(start)), 1))
+        quiet(self.decoder[-1], 0.1)
 
     @property
     def engine(self) -> Engine:

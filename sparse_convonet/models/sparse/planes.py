@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, pad
 
 from ...sparse import SLOPE, SparseTensor, Voxels, average, keys, take_rows, voxelize
+from .quiet import quiet
 
 RESOLUTION = 32  # pixels along a cube's side
 MIN_VOXELS = 8  # in a cube that gets planes, so that stray points cost little
@@ -25,7 +26,7 @@ class Planes(nn.Module):
         self.pixel = pixel
         self.embed = nn.Linear(channels_in, channels[0])
         self.unet = UNet2d(channels)
-        self.read = nn.Linear(channels[0], width, bias=False)
+        self.read = quiet(nn.Linear(channels[0], width, bias=False))
 
     def forward(self, x: SparseTensor) -> list[SparseTensor]:
         centres, engine = x.voxels.centres, x.voxels.engine

@@ -6,6 +6,7 @@ from itertools import pairwise
 from torch import nn
 
 from ...sparse import Conv, ConvTranspose, Residual, SparseTensor, Voxels
+from .quiet import quiet
 
 Grow = Callable[[int, SparseTensor, Voxels], Voxels]  # a level's voxels, from the output and input of the one above
 Prior = Callable[[Voxels], SparseTensor]  # features for some of those voxels
@@ -16,10 +17,8 @@ class SparseUNet(nn.Module):
         super().__init__()
         self.encoders = nn.ModuleList(map(Residual, channels))
         self.decoders = nn.ModuleList(map(Residual, channels))
-        self.downs = nn.ModuleList(
-            Conv(fine, coarse, size=2, stride=2, gain=0.3) for fine, coarse in pairwise(channels)
-        )
-        self.ups = nn.ModuleList(ConvTranspose(coarse, fine, gain=0.3) for fine, coarse in pairwise(channels))
+        self.downs = nn.ModuleList(quiet(Conv(fine, coarse, size=2, stride=2)) for fine, coarse in pairwise(channels))
+        self.ups = nn.ModuleList(quiet(ConvTranspose(coarse, fine)) for fine, coarse in pairwise(channels))
 
     def forward(self, x: SparseTensor, grow: Grow | None = None, prior: Prior | None = None) -> list[SparseTensor]:
         """Every level's output, finest first. The way up retraces the way down, unless `grow` picks its voxels.

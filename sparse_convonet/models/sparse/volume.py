@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ...sparse import Points, SparseTensor, Voxels, keys
+from .quiet import quiet
 from .unet import SparseUNet
 
 KEEP_ABOVE = -1.0  # a logit: a missing voxel costs more than a spare one
@@ -51,9 +52,9 @@ class Volume(nn.Module):
         super().__init__()
         self.unet = SparseUNet(channels)
         self.keep = nn.ModuleList(nn.Linear(parent, 8) for parent in channels[1:])
-        self.read = nn.ModuleList(nn.Linear(level, width, bias=False) for level in channels)
+        self.read = nn.ModuleList(quiet(nn.Linear(level, width, bias=False)) for level in channels)
         if len(channels) > 1:
-            self.prior, self.errors = nn.Linear(channels[0], channels[1]), nn.Linear(channels[1], 2)
+            self.prior, self.errors = nn.Linear(channels[0], channels[1]), quiet(nn.Linear(channels[1], 2), 0.1)
 
     def forward(self, x: SparseTensor, coarser: Features | None = None, guide: Points | None = None) -> Features:
         """The finest voxels of a `coarser` pass are this one's second level. True surface points may steer the band."""
