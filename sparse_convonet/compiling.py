@@ -39,3 +39,6 @@ def kernel[T](**options: Any) -> Callable[[Callable[..., T]], Callable[..., T]]:
         return dispatcher
 
     return decorate
+
+
+inlined = kernel(forceinline=True)

@@ -119,7 +119,7 @@ def occupancy(model, cloud):
     chances = field.logits(SIDE.voxels(field.grid)).sigmoid()
     for ax, column, colours in ((axes[2], 0, "Greys"), (axes[3], 1, "Blues")):
         plt.colorbar(SIDE.image(ax, chances[:, column], cmap=plt.get_cmap(colours, 10), vmin=0, vmax=1), shrink=0.7)
-    SIDE.section(axes[2], as_mesh(field, field.sheet))
+    SIDE.section(axes[2], as_mesh(field, field.open_surface))
     save("field")
 
 
@@ -129,7 +129,9 @@ def orientation(model, cloud):
     rows = np.flatnonzero(PLAN.near(points))
     rows = rows[np.unique(cells(points[rows] * (1, 1, 0), 0.2), return_index=True)[1]]
     fitted = fit_planes(np.concatenate([points[rows], points]), len(rows), 24).normals
-    oriented = unit(model.guess_sides(prepared.points / prepared.typical)[rows].numpy() @ prepared.grid.axes.numpy().T)
+    oriented = unit(
+        model.orient_normals(prepared.points / prepared.typical)[rows].numpy() @ prepared.grid.axes.numpy().T
+    )
     axes = panels("Local plane fits: orange normals point into a solid", "Oriented by the network", height=4.2)
     for ax, normals in zip(axes, (fitted, oriented), strict=True):
         PLAN.truth(ax)
@@ -155,9 +157,9 @@ def trimming(model, cloud):
     kept = np.all([np.linalg.norm(cloud.points - centre, axis=1) > radius for centre, radius in holes], axis=0)
     field = model.encode(scn.Cloud(cloud.points[kept], sensors=cloud.sensors[kept], up="z"), None, VOXEL)
     whole = extract_surface(field.logits, field.points, 0, 0, -5, field.octree)
-    camera = preview.Camera.framing(as_mesh(field, field.sheet), "z")
+    camera = preview.Camera.framing(as_mesh(field, field.open_surface), "z")
     axes = panels("Occupancy 0.5; orange is not visible", "Trimmed", "Small holes filled", height=3)
-    for ax, surface in zip(axes, (whole, Finish().open(field), field.sheet), strict=True):
+    for ax, surface in zip(axes, (whole, Finish().open(field), field.open_surface), strict=True):
         mesh, unseen = as_mesh(field, surface), (surface.seen < field.trim) & (surface is whole)
         mesh.visual.vertex_colors = np.where(unseen[:, None], (240, 130, 50), (232, 226, 214)).astype(np.uint8)
         ax.imshow(preview.render(mesh, camera, size=(440, 360)))

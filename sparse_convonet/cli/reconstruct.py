@@ -73,7 +73,7 @@ def reconstruct(
         float | None, _output("Metres in a unit of the scan.", show_default="from the file, or else 1")
     ] = None,
     spacing: Annotated[
-        float | None, _output("Of the grid, the slice and the map.", show_default="the voxel size; a map's is 5 cm")
+        float | None, _output("Of the grid, the slice and the map.", show_default="the typical voxel; a map's is 5 cm")
     ] = None,
     show: Annotated[bool, _output("Open each mesh in Open3D's viewer.", "--show")] = False,
     as_json: options.Json = False,
@@ -132,9 +132,9 @@ def reconstruct(
             extras.write(mesh, field, beside)
         files = {name: str(file) for name, file in {"scan": _title(group), "mesh": path, **beside}.items()}
         counts = {"points": len(cloud), "vertices": len(mesh.vertices), "faces": len(mesh.faces)}
-        facts = {"voxel_size": field.grid.voxel_size, "up": field.up.round(6).tolist(), "sides": field.sides}
-        facts["seconds"] = time.perf_counter() - start
-        return to_scale(mesh, field) if show else None, files | counts | facts
+        sizes = {"voxel_size": field.grid.voxel_size, "typical_size": field.typical_size}
+        facts = {"up": field.up.round(6).tolist(), "sides": field.sides, "seconds": time.perf_counter() - start}
+        return to_scale(mesh, field) if show else None, files | counts | sizes | facts
 
     with within(max_memory), in_order(process, jobs, workers) as outcomes:
         for number, ((group, path), outcome) in enumerate(zip(jobs, outcomes, strict=True), start=1):

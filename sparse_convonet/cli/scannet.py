@@ -55,11 +55,11 @@ def reconstruct_scannet(
     mesh = {"voxel_size": voxel_size, "watertight": watertight, "fill": fill, "threshold": threshold}
     scan = {"align": align, "points": points, "noise": noise, "seed": seed}
     scan["normals"] = not (points or noise) if normals is None else normals
-    recipe = scannet.SceneOptions.parse(model | mesh | scan, "options")
+    chosen = scannet.SceneOptions.parse(model | mesh | scan, "options")
     scenes = scannet.find_scenes(path or _write_demo_scan(out, as_json), source, root)
     with scannet.join_ranks() as ranks:
         watch = working if ranks.rank == 0 else nullcontext
-        rows = scannet.reconstruct_scenes(scenes, out, recipe, ranks, watch, partial(_report, as_json=as_json))
+        rows = scannet.reconstruct_scenes(scenes, out, chosen, ranks, watch, partial(_report, as_json=as_json))
     if ranks.rank == 0:  # only now: torchrun stops every rank once one has failed
         counts = Counter(row["status"] for row in rows)
         if not as_json:

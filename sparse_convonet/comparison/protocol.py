@@ -18,14 +18,14 @@ from ..training.run import BEST, LAST
 
 MINUTES = 5
 VALIDATIONS, VALIDATION_SCENES = 6, 8
-# A new sparse model learns in the frame that its rivals have, and like them on one whole scene at a time.
+# A new sparse model learns in the frame that the dense ones have, and like them on one whole scene at a time.
 IN_CUBE = [
     "model.kind=sparse_cube",
     "data={batch_size: 1, crop_voxels: 100000}",
     "training={guided_steps: 40, warm_up_steps: 10}",
 ]
 
-Entrant = Path | Poisson | Config  # a checkpoint to load, the classical baseline, or a model to train
+Candidate = Path | Poisson | Config  # a checkpoint to load, the classical baseline, or a model to train
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Terms:
         return MINUTES if self.minutes is None and self.scenes is None else self.minutes, self.scenes
 
 
-def admit(names: Sequence[str], terms: Terms, train_data: Path) -> dict[str, Entrant]:
+def candidates_of(names: Sequence[str], terms: Terms, train_data: Path) -> dict[str, Candidate]:
     """By the names that their results will have."""
     minutes, scenes = terms.budget
     if terms.furniture and terms.train_data:
@@ -57,23 +57,23 @@ def admit(names: Sequence[str], terms: Terms, train_data: Path) -> dict[str, Ent
         f"training={{steps: {scenes or 'null'}, clock: steps, validate_every: null}}",
         f"training={{validations: {VALIDATIONS}, validation_batches: {VALIDATION_SCENES}}}",
     ]
-    entrants: dict[str, Entrant] = {}
+    candidates: dict[str, Candidate] = {}
     for name in names:
-        entrant = read_method(name, shared)
-        if isinstance(entrant, Config):
-            entrant = Config.load(name, [*shared, *_in_cube(entrant, terms), *terms.overrides])
+        candidate = read_method(name, shared)
+        if isinstance(candidate, Config):
+            candidate = Config.load(name, [*shared, *_in_cube(candidate, terms), *terms.overrides])
             if scenes:
-                steps = {"steps": max(scenes // entrant.data.batch_size, 1)}
-                entrant = entrant.model_copy(update={"training": entrant.training.model_copy(update=steps)})
-        if (key := _key(name)) in (*entrants, "data"):
+                steps = {"steps": max(scenes // candidate.data.batch_size, 1)}
+                candidate = candidate.model_copy(update={"training": candidate.training.model_copy(update=steps)})
+        if (key := _key(name)) in (*candidates, "data"):
             raise InputError(f"{name} would be called '{key}', which is taken: rename it")
-        if isinstance(entrant, Poisson) and (cause := _why_no_open3d()):
+        if isinstance(candidate, Poisson) and (cause := _why_no_open3d()):
             logging.getLogger(__name__).warning(f"{key} is left out, as it needs Open3D ({cause})")
         else:
-            entrants[key] = entrant
-    if not entrants:
+            candidates[key] = candidate
+    if not candidates:
         raise InputError("there is nothing to compare")
-    return entrants
+    return candidates
 
 
 def _why_no_open3d() -> str | None:

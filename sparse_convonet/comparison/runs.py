@@ -23,7 +23,7 @@ from ..sparse import EngineName, choose_device
 from ..training import Config, train
 from ..training.run import LAST
 from . import report
-from .protocol import VALIDATION_SCENES, Entrant, Terms, admit
+from .protocol import VALIDATION_SCENES, Candidate, Terms, candidates_of
 from .seeds import pooled
 from .tables import SCORES
 
@@ -39,28 +39,28 @@ def compare(names: Sequence[str], terms: Terms, folder: Path, say: Say = lambda 
     """The results by name, which are also in the folder's results.json."""
     train_data = (terms.train_data or folder / "data/train").resolve()
     test_data = (terms.test_data or terms.train_data or folder / "data/test").resolve()
-    entrants = admit(names, terms, train_data)
-    for entrant in entrants.values():  # a missing device or engine is reported before any rooms are made
-        choose_device(terms.device, entrant.engine if isinstance(entrant, Config) else "native")
+    candidates = candidates_of(names, terms, train_data)
+    for candidate in candidates.values():  # a missing device or engine is reported before any rooms are made
+        choose_device(terms.device, candidate.engine if isinstance(candidate, Config) else "native")
     if not (terms.test_data or terms.train_data):
         say("making test rooms")
         write_dataset(test_data, GeneratedScenes("paper", Recipe(), terms.furniture), {"test": terms.test_rooms})
     scenes = StoredScenes(test_data, "test")
-    for name, entrant in entrants.items():  # before any training, so that a bad entry wastes no time
-        if not isinstance(entrant, Poisson):
-            model = entrant.model if isinstance(entrant, Config) else Checkpoint.read(entrant).config
+    for name, candidate in candidates.items():  # before any training, so that a bad entry wastes no time
+        if not isinstance(candidate, Poisson):
+            model = candidate.model if isinstance(candidate, Config) else Checkpoint.read(candidate).config
             check_suits(model, scenes.are_rooms, f"{name}: {test_data}")
-    if not terms.train_data and any(isinstance(entrant, Config) for entrant in entrants.values()):
+    if not terms.train_data and any(isinstance(candidate, Config) for candidate in candidates.values()):
         say("making training rooms")
         counts: dict[Split, int] = {"train": terms.rooms, "val": min(VALIDATION_SCENES, terms.rooms)}
         write_dataset(train_data, GeneratedScenes("paper", TRAINING_RECIPE, terms.furniture), counts)
 
     results = {}
-    for name, entrant in entrants.items():
-        runs = [_result(name, entrant, folder / name, scenes, terms.device, say)]
-        if isinstance(entrant, Config):
+    for name, candidate in candidates.items():
+        runs = [_result(name, candidate, folder / name, scenes, terms.device, say)]
+        if isinstance(candidate, Config):
             for more in range(1, terms.seeds):
-                again, title = entrant.model_copy(update={"seed": entrant.seed + more}), f"seed_{more}"
+                again, title = candidate.model_copy(update={"seed": candidate.seed + more}), f"seed_{more}"
                 runs.append(_result(f"{name}/{title}", again, folder / name / title, scenes, terms.device, say))
         results[name] = pooled(runs)
         _write_json(folder / "results.json", results)
@@ -69,22 +69,22 @@ def compare(names: Sequence[str], terms: Terms, folder: Path, say: Say = lambda 
 
 
 def _result(
-    name: str, entrant: Entrant, folder: Path, scenes: StoredScenes, device: str | None, say: Say
+    name: str, candidate: Candidate, folder: Path, scenes: StoredScenes, device: str | None, say: Say
 ) -> dict[str, Any]:
     engine: EngineName = "native"
     facts: dict[str, Any] = {}
-    if not isinstance(entrant, Config):
-        method = entrant
+    if not isinstance(candidate, Config):
+        method = candidate
     else:
         say(f"{name}: training")
-        engine, method = entrant.engine, train(entrant, folder / "run", device)
+        engine, method = candidate.engine, train(candidate, folder / "run", device)
         progress = Checkpoint.read(folder / "run" / LAST).run["progress"]
-        examples = progress["step"] * entrant.data.batch_size
+        examples = progress["step"] * candidate.data.batch_size
         facts = {
             "training_seconds": progress["seconds"],
             "steps": progress["step"],
             "scenes_seen": examples,
-            "distinct_scenes_seen": min(examples, len(StoredScenes(Path(entrant.data.source), "train"))),
+            "distinct_scenes_seen": min(examples, len(StoredScenes(Path(candidate.data.source), "train"))),
             "curve": progress["curve"],
         }
     content = method.read_bytes() if isinstance(method, Path) else repr(method).encode()

@@ -2,7 +2,7 @@
 
 That is its true mesh if it has one. Otherwise the model is shown a part of the scan and must pass through the rest:
 those points are noisy, but their noise is their own, so it averages out (as in Noise2Noise, Lehtinen et al. 2018).
-The shipped model's mesh then tells only what points cannot: the side of the air, and where the surface ends.
+The shipped model's mesh then tells only what points cannot: the normal orientation, and where the surface ends.
 """
 
 import re
@@ -94,8 +94,8 @@ def _referenced(ready: PreparedScan, held: Cloud | None, truth: Path | None) -> 
         mesh.merge_vertices()
         vertices, faces = placed(mesh.vertices), torch.from_numpy(np.asarray(mesh.faces))
     else:
-        sheet = _shipped().encode_prepared(ready).sheet
-        vertices, faces = sheet.vertices, sheet.faces
+        meshed = _shipped().encode_prepared(ready).open_surface
+        vertices, faces = meshed.vertices, meshed.faces
     if not len(faces):
         raise InputError(f"{truth} has no faces" if truth else "found no surface")
     surface = Surface(vertices / ready.typical, faces, torch.zeros(len(vertices)))

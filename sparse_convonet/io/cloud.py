@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,8 +26,9 @@ class Cloud:
     normals: np.ndarray | None = None  # (N, 3) float32, into the air; unchecked, so a row may be zero, NaN or wrong
     colours: np.ndarray | None = None  # (N, 3) uint8
     up: UpLike | None = None  # where the source knows gravity
-    voxels: VoxelGrid | None = None  # the grid that the points stand for, for the models that read one
     sensors: np.ndarray | None = None  # (3,) or (N, 3) float64: where each point was seen from, or NaN if unknown
+    _: KW_ONLY
+    voxels: VoxelGrid | None = None  # the grid that the points stand for, for the models that read one
     units: np.ndarray | None = None  # (3,) metres in a unit of x, y and z, where those differ, as with degrees
     rays: np.ndarray | None = None  # (R, 2, 3) float64: more sensors, and points that they saw, as a recording has
     photos: tuple[Frame, ...] = field(default=(), repr=False)  # of a recording: read only for a texture

@@ -1,4 +1,7 @@
-"""The nearest point of a triangle mesh, through a bounding volume hierarchy."""
+"""The nearest point of a triangle mesh, through a bounding volume hierarchy.
+
+It has a tree of its own: that of `meshing` is quicker to build, but its loose boxes make this search 3 times slower.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,12 +12,12 @@ import numpy as np
 from ..budget import reserve
 from ..compiling import kernel
 from ..sparse.jit import launch
+from ..vectors import Vector
 
 LEAF = 4  # triangles
 SLACK = 0.005  # the share by which a distance may be too long. From afar, much of a wall is almost as near
 BATCH = 256  # queries that a thread takes at a time
 FACE_BYTES = 150
-Vector = tuple[float, float, float]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The two meshes of a field: the sheet that the scanner saw, or a closed solid behind it."""
+"""The two meshes of a field: the open surface that the scanner saw, or a closed solid behind it."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ CRUMB = 16  # faces, of about seven square voxels: a smaller piece is noise
 
 @dataclass(frozen=True)
 class Finish:
-    watertight: bool = False  # a closed, manifold solid; or else one sheet, without the unseen backs of walls
+    watertight: bool = False  # a closed, manifold solid; or else open, without the unseen backs of walls
     fill: bool = False  # ask for less evidence
 
     def __call__(self, field: Implicit) -> Surface:
@@ -36,7 +36,7 @@ class Finish:
     def open(self, field: Implicit, seam: Seam | None = None) -> Surface:
         """The work that can be done tile by tile."""
         samples = KeyedRows(COLUMNS)
-        surface = self._sheet(field, nullcontext((field.octree, samples)) if self.watertight else seam)
+        surface = self._visible(field, nullcontext((field.octree, samples)) if self.watertight else seam)
         if self.watertight and len(surface.faces):
             seam = seam or nullcontext((field.octree, KeyedRows(COLUMNS)))
             surface = solid_behind(surface, samples, field.logits, field.typical, seam)
@@ -46,7 +46,7 @@ class Finish:
         """What is added to the whole. A solid has a hole only where one tile found a part that the last did not."""
         return fill_holes(surface, None if self.watertight else typical * (BOLD_HOLE if self.fill else HOLE))
 
-    def _sheet(self, field: Implicit, seam: Seam | None) -> Surface:
+    def _visible(self, field: Implicit, seam: Seam | None) -> Surface:
         level = BOLDLY_SEEN if self.fill else min(field.trim, max(_best_seen(field) - LEEWAY, 0))
         surface = extract_surface(field.logits, field.points, 0, unseen=level - BEYOND, octree=field.octree, seam=seam)
         surface = trimmed(surface, level)

@@ -8,8 +8,8 @@ from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-from ..compiling import kernel
-from .triangles import Face, face_at, inlined, triangle
+from ..compiling import inlined, kernel
+from .triangles import Face, face_at, triangle
 
 WAYS = 8  # children of a node
 CLEARANCE = 1e-3  # voxels between faces, or more far from the origin, so that rounding to float32 keeps them apart

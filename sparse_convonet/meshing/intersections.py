@@ -6,22 +6,10 @@ from itertools import combinations_with_replacement
 import numpy as np
 import torch
 
-from ..compiling import kernel
+from ..compiling import inlined, kernel
+from ..vectors import cross, dot, minus, point
 from .hierarchy import WAYS, Hierarchy, box_at, children_in, first_child
-from .triangles import (
-    Face,
-    cross,
-    dot,
-    face_at,
-    holds,
-    inlined,
-    intersect,
-    is_degenerate,
-    minus,
-    normal,
-    point,
-    triangle,
-)
+from .triangles import Face, face_at, holds, intersect, is_degenerate, normal, triangle
 
 
 def all_intersections(tree: Hierarchy) -> np.ndarray:

@@ -10,25 +10,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..budget import reserve
-from ..compiling import kernel
+from ..compiling import inlined, kernel
 from ..errors import InputError
+from ..vectors import Vector, cross, dot, minus, point
 from .hierarchy import EMPTY, WAYS, Hierarchy, box_at, box_of, faces_in, overlap, refit, remove, union
 from .surface import Surface
-from .triangles import (
-    Face,
-    Vector,
-    cross,
-    dot,
-    face_at,
-    holds,
-    inlined,
-    intersect,
-    is_degenerate,
-    minus,
-    normal,
-    point,
-    triangle,
-)
+from .triangles import Face, face_at, holds, intersect, is_degenerate, normal, triangle
 
 FACE_BYTES = 260
 LEAST, MOST = 0.01, 0.4  # of the edges are tried in a pass, beside as many as the last one refused
@@ -47,7 +34,7 @@ class Stars(NamedTuple):
 
 
 def simplify(surface: Surface, most: int) -> Surface:
-    """The surface with at `most` faces. A solid keeps its shells and handles; a sheet may lose specks and pinholes."""
+    """The surface with at `most` faces. A solid keeps its shells and handles; others may lose specks and pinholes."""
     if len(surface.faces) <= most:
         return surface
     reserve(FACE_BYTES * len(surface.faces), "simplifying the mesh")

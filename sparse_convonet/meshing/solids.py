@@ -1,4 +1,4 @@
-"""The closed solid behind a sheet, and which of its shells to keep."""
+"""The closed solid behind an open surface, and which of its shells to keep."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,24 +17,24 @@ from .surface import PART, Surface
 WALL = 4.0  # voxels: how far a solid reaches behind what was seen
 SLOPE = 2.0  # logits over each quarter of that, with which it ends
 CUT = -1e3  # the seen logit there
-SEEDS = 32  # faces of the sheet to each line of seeds
+SEEDS = 32  # visible faces to each line of seeds
 CRUMB = 150.0  # square voxels: a body of which less was seen is noise
 ROOMY = 2 * WALL  # voxels: the radius of the smallest cavity that a scanner can have been in
 MAJOR = 0.1  # of the most that was seen of any shell: one with as much is never too small
 VERTEX_BYTES = 32
 
 
-def solid_behind(sheet: Surface, samples: KeyedRows, logits: Logits, typical: int, seam: Seam) -> Surface:
-    """The surface of the solid that lies within WALL of the sheet. The sheet's `samples` are used again."""
-    assert sheet.origins
-    tree = KDTree(sheet.vertices.cpu().numpy(), leafsize=32, balanced_tree=False)
-    walls = (2.0 * sheet.origins.sizes).clamp(min=WALL * typical)
+def solid_behind(visible: Surface, samples: KeyedRows, logits: Logits, typical: int, seam: Seam) -> Surface:
+    """The surface of the solid that lies within WALL of a `visible` one, whose `samples` are used again."""
+    assert visible.origins
+    tree = KDTree(visible.vertices.cpu().numpy(), leafsize=32, balanced_tree=False)
+    walls = (2.0 * visible.origins.sizes).clamp(min=WALL * typical)
     farthest = 1.5 * float(walls.max())
 
     def blocks(xyz: Tensor) -> Tensor:  # so small that all of one is within WALL of any place in it
         return keys.cells(xyz, WALL / 2 * typical)
 
-    near = keys.distinct(blocks(sheet.vertices))
+    near = keys.distinct(blocks(visible.vertices))
 
     def clipped(xyz: Tensor, out: Tensor) -> Tensor:
         """The field's logits at (M, 3) places, changed in place."""
@@ -50,15 +50,15 @@ def solid_behind(sheet: Surface, samples: KeyedRows, logits: Logits, typical: in
     @contextmanager
     def resumed() -> Iterator[tuple[Octree, KeyedRows]]:
         with seam as (octree, known):
-            new, device = known.get(samples.numbers.keys)[1], sheet.vertices.device
+            new, device = known.get(samples.numbers.keys)[1], visible.vertices.device
             rows = samples.rows[new].to(device)
             known.add(samples.numbers.keys[new], clipped(rows[:, XYZ], rows).cpu())
             yield octree, known
 
     # The outside of a sealed room is a separate shell, so seeds go all the way through the walls.
-    rows, inwards = sheet.faces[::SEEDS, 0], -normalize(sheet.area_vectors()[::SEEDS])
-    behind = [sheet.vertices[rows] + share * walls[rows, None] * inwards for share in torch.arange(1, 6) / 4]
-    seeds = torch.cat([sheet.vertices, *behind])
+    rows, inwards = visible.faces[::SEEDS, 0], -normalize(visible.area_vectors()[::SEEDS])
+    behind = [visible.vertices[rows] + share * walls[rows, None] * inwards for share in torch.arange(1, 6) / 4]
+    seeds = torch.cat([visible.vertices, *behind])
     return extract_surface(lambda xyz: clipped(xyz, logits(xyz)), seeds, 0, seam=resumed())
 
 

@@ -1,34 +1,12 @@
-"""Vectors and triangles as tuples, which kernels keep in registers, and whether two triangles intersect."""
+"""Triangles as tuples, and whether two triangles intersect."""
 
 import numpy as np
 
-from ..compiling import kernel
+from ..compiling import inlined, kernel
+from ..vectors import Vector, cross, dot, minus, point
 
-Vector = tuple[float, float, float]
 Triangle = tuple[Vector, Vector, Vector]
 Face = tuple[int, int, int]  # the numbers of a triangle's vertices
-inlined = kernel(forceinline=True)
-
-
-@inlined
-def minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@inlined
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inlined
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@inlined
-def point(vertices: np.ndarray, row: int) -> Vector:
-    i = np.uint64(row)  # spares a check for negative indices
-    return np.float64(vertices[i, 0]), np.float64(vertices[i, 1]), np.float64(vertices[i, 2])
 
 
 @inlined

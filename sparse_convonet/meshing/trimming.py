@@ -1,4 +1,4 @@
-"""Where a sheet ends."""
+"""Where an open surface ends."""
 
 from dataclasses import replace
 

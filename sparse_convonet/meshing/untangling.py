@@ -12,10 +12,11 @@ from torch import Tensor
 
 from ..budget import reserve
 from ..compiling import kernel
+from ..vectors import cross, dot, minus, point
 from .hierarchy import Hierarchy, reaching, refit
 from .intersections import all_intersections, intersections_of
 from .surface import Surface
-from .triangles import cross, dot, is_degenerate, minus, normal, point
+from .triangles import is_degenerate, normal
 
 FIRST_STEP = 1 / 64  # of the way home. Each further step is twice as long
 SLIVER = 0.02  # voxels: the least height of an ear

@@ -67,15 +67,15 @@ class Field:
         return surface.seen.sigmoid().cpu().numpy()
 
     @cached_property
-    def sheet(self) -> Surface:
+    def open_surface(self) -> Surface:
         """The default mesh, in voxel units."""
         return self.surface(Finish())
 
     @cached_property
     def space(self) -> Space:
-        if not len(self.sheet.faces):
+        if not len(self.open_surface.faces):
             raise InputError(f"found no surface at a voxel size of {self.grid.voxel_size:.3g}")
-        return Space.of(self.sheet, self.rays, self.typical)
+        return Space.of(self.open_surface, self.rays, self.typical)
 
     def locate(self, xyz: Tensor) -> Places:
         """On the CPU, for (M, 3) places in voxel units."""

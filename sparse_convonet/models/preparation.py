@@ -33,7 +33,7 @@ class PreparedScan:
     flip: bool = False  # the directions have been reversed, and guesses are to be
 
     @property
-    def knows_sides(self) -> bool:
+    def is_oriented(self) -> bool:
         return all(dot(part, part).all() for part in self.directions.split(1 << 16))
 
     @property

@@ -36,7 +36,7 @@ class CubeConfig(ModelConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class BoundedField(Field):
-    """The field of the paper's models. They have no sheet: their one surface is closed, and lies anywhere in a box."""
+    """The field of the paper's models. Their one surface is closed, and lies anywhere in a box."""
 
     bounds: Tensor  # (2, 3) in voxel units
     level: float = 0  # the logit at which the surface lies

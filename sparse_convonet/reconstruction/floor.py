@@ -18,7 +18,7 @@ RAISED = 0.3  # of the surface's height. The paper's models put a slab under a f
 
 @dataclass(frozen=True)
 class Placed:
-    """The sheet in a turned frame, with one unit on all axes."""
+    """The open surface in a turned frame, with one unit on all axes."""
 
     field: Field
     turn: np.ndarray  # (3, 3) whose rows are the frame's axes
@@ -27,8 +27,8 @@ class Placed:
 
     @classmethod
     def of(cls, field: Field, turn: np.ndarray) -> Self:
-        sheet, grid = field.space.mesh.surface, field.grid.to(torch.device("cpu"))
-        return cls(field, turn, (grid.to_world(sheet.vertices) * grid.units).numpy() @ turn.T, sheet.faces.numpy())
+        surface, grid = field.space.mesh.surface, field.grid.to(torch.device("cpu"))
+        return cls(field, turn, (grid.to_world(surface.vertices) * grid.units).numpy() @ turn.T, surface.faces.numpy())
 
     @property
     def box(self) -> np.ndarray:

@@ -63,7 +63,7 @@ def floor_plan(
     if unit not in (None, 1) and (field.grid.units != 1).any():
         raise InputError("this scan states its units, and is mapped in metres: leave out --map-unit")
     unit = unit or mesh.metadata.get("metres") or 1
-    reserve(FACE_BYTES * len(field.sheet.faces), "the map")
+    reserve(FACE_BYTES * len(field.open_surface.faces), "the map")
     placed = Placed.of(field, upright(up_of(mesh)))
     (low, high), floor = placed.box[:, :2], placed.floor(UP)
     side, voxel = unit * (high - low).max(), unit * field.typical_size

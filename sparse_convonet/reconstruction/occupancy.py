@@ -50,9 +50,9 @@ class Occupancy:
 def occupancy_grid(field: Field, mesh: Trimesh, spacing: float | None = None, height: float | None = None) -> Occupancy:
     """The field in the box around its mesh or, given a `height` above the mesh's floor, in that one layer.
 
-    The spacing is the voxel size unless it is given, or the box is too large for that.
+    The spacing is the typical voxel unless it is given, or the box is too large for that.
     """
-    reserve(VERTEX_BYTES * len(field.sheet.vertices), "the occupancy grid")
+    reserve(VERTEX_BYTES * len(field.open_surface.vertices), "the occupancy grid")
     placed, box = _whole(field) if height is None else _layer(field, upright(up_of(mesh)), height)
     spacing = suitable_spacing(box[1] - box[0], spacing, field.typical_size)
     shape = tuple(np.ceil((box[1] - box[0]) / spacing).astype(int) + 1)

@@ -35,7 +35,7 @@ def reconstruct(
     texture: bool = False,
     with_field: bool = False,
 ) -> Any:
-    """The `Trimesh` of a scan, in its own coordinates, with triangles facing the air.
+    """The `Trimesh` of a scan, in its own coordinates, with triangles facing free space.
 
     Args:
         scan: a `Cloud`, an (N, 3) array or tensor, a cloud or mesh of trimesh or Open3D, or a file's path.
@@ -43,8 +43,8 @@ def reconstruct(
         voxel_size: in the scan's units; by default it follows the scan's density and noise.
         max_memory: in bytes; by default, what the machine or container has free. A larger scan is split.
         up: an axis such as "-y", or a vector; by default, what the scan states or shows.
-        flip: reverse the side of the air.
-        watertight: a closed solid, instead of the one sheet that the scanner saw.
+        flip: reverse the normal orientation, for a mesh that is inside out.
+        watertight: a closed solid, instead of the open surface that the scanner saw.
         fill: bridge wider gaps and close larger flat holes, windows too.
         faces: the most faces that the mesh may have.
         confidence: give each vertex the probability that it was seen, as `vertex_attributes["confidence"]`.
@@ -74,7 +74,7 @@ def _encode(
 
 def _extract(field: Field, finish: Finish) -> Surface:
     log.info("meshing")
-    surface = field.sheet if finish == Finish() else field.surface(finish)
+    surface = field.open_surface if finish == Finish() else field.surface(finish)
     if not len(surface.faces):
         raise InputError(f"found no surface at a voxel size of {field.grid.voxel_size:.3g}")
     return surface

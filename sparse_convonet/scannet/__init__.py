@@ -2,7 +2,7 @@
 
 from ..io.scene_folders import find_scenes
 from .batch import TABLE, reconstruct_scenes
+from .options import SceneOptions
 from .ranks import join_ranks
-from .recipe import SceneOptions
 
 __all__ = ["TABLE", "SceneOptions", "find_scenes", "join_ranks", "reconstruct_scenes"]

@@ -19,8 +19,8 @@ from ..models import Model, load_model
 from ..models.checkpoint import SHIPPED
 from ..reconstruction import reconstruct
 from .inputs import axis_alignment, load_scan, score
+from .options import SceneOptions
 from .ranks import Ranks
-from .recipe import SceneOptions
 from .records import Row, recall, remember, stamps, write_table
 
 TABLE = "metrics.csv"
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 def reconstruct_scenes(
     scenes: list[SceneFiles],
     out: Path,
-    recipe: SceneOptions,
+    options: SceneOptions,
     ranks: Ranks = Ranks(),  # noqa: B008
     watch: Callable[[str], AbstractContextManager[Any]] = nullcontext,
     report: Callable[[Row], None] = lambda row: None,
@@ -40,19 +40,19 @@ def reconstruct_scenes(
     The work on a scene runs inside `watch(its title)`, and its row is then given to `report`.
     """
     outputs = [path for scene in scenes for path in _outputs(scene, out)]
-    check_outputs([out / TABLE, *outputs], [recipe.checkpoint, *(path for scene in scenes for path in scene.files)])
-    model = load_model(recipe.checkpoint, recipe.device, recipe.engine)
-    settings = recipe.model_dump() | {
-        "checkpoint": hashlib.sha256((recipe.checkpoint or SHIPPED).read_bytes()).hexdigest(),
+    check_outputs([out / TABLE, *outputs], [options.checkpoint, *(path for scene in scenes for path in scene.files)])
+    model = load_model(options.checkpoint, options.device, options.engine)
+    settings = options.model_dump() | {
+        "checkpoint": hashlib.sha256((options.checkpoint or SHIPPED).read_bytes()).hexdigest(),
         "device": model.device.type,
         "package": version("sparse-convonet"),
     }
-    recipe = recipe.model_copy(update={"max_memory": recipe.max_memory or ranks.memory})
+    options = options.model_copy(update={"max_memory": options.max_memory or ranks.memory})
 
     rows, share = [], ranks.share(scenes)
     for number, scene in enumerate(share, start=1):
         with watch(f"{scene.name} ({number} of {len(share)})"):
-            rows.append(_attempt(scene, out, model, recipe, settings))
+            rows.append(_attempt(scene, out, model, options, settings))
         report(rows[-1])
     rows = ranks.gather(rows)
     if ranks.rank == 0:
@@ -64,15 +64,15 @@ def _outputs(scene: SceneFiles, out: Path) -> tuple[Path, Path, Path]:
     return out / f"{scene.name}.ply", out / f"{scene.name}.png", out / "records" / f"{scene.name}.json"
 
 
-def _attempt(scene: SceneFiles, out: Path, model: Model, recipe: SceneOptions, settings: dict[str, Any]) -> Row:
+def _attempt(scene: SceneFiles, out: Path, model: Model, options: SceneOptions, settings: dict[str, Any]) -> Row:
     mesh, picture, record = _outputs(scene, out)
     try:
         inputs = settings | {"scan": scene.scan.name, "inputs": stamps(scene.files)}
         results = recall(record, inputs | {"outputs": stamps([mesh, picture])})
         status = "done" if results is None else "skipped"
         if results is None:
-            with within(recipe.max_memory):
-                results = _process(scene, mesh, picture, model, recipe)
+            with within(options.max_memory):
+                results = _process(scene, mesh, picture, model, options)
             remember(record, inputs | {"outputs": stamps([mesh, picture])}, results)
         return {"scene": scene.name, "status": status, **results, "scan": str(scene.scan), "mesh": str(mesh)}
     except Exception as error:  # whatever is wrong with one scene, the others go on
@@ -80,21 +80,21 @@ def _attempt(scene: SceneFiles, out: Path, model: Model, recipe: SceneOptions, s
         return {"scene": scene.name, "status": "failed", "scan": str(scene.scan), "error": " ".join(cause.split())}
 
 
-def _process(scene: SceneFiles, mesh_path: Path, picture_path: Path, model: Model, recipe: SceneOptions) -> Row:
-    alignment = axis_alignment(scene) if recipe.align else None
+def _process(scene: SceneFiles, mesh_path: Path, picture_path: Path, model: Model, options: SceneOptions) -> Row:
+    alignment = axis_alignment(scene) if options.align else None
     with metered() as cost:
         log.info("reading")
-        cloud = load_scan(scene, recipe, alignment)
+        cloud = load_scan(scene, options, alignment)
         log.info(f"reconstructing from {len(cloud):,} points")
         mesh = reconstruct(
-            cloud, model, **recipe.model_dump(include={"voxel_size", "max_memory", "watertight", "fill"})
+            cloud, model, **options.model_dump(include={"voxel_size", "max_memory", "watertight", "fill"})
         )
         write_mesh(mesh, mesh_path)
     log.info("drawing")
     preview.write_picture(preview.render(mesh), picture_path)
     log.info("scoring")
     return {
-        **score(mesh, scene, recipe, alignment),
+        **score(mesh, scene, options, alignment),
         "seconds": cost.seconds,
         "peak_memory_mb": round(cost.peak_bytes / 1e6),
         "points": len(cloud),

@@ -13,7 +13,7 @@ from ..io import Cloud, read_cloud, read_mesh
 from ..io.read import cloud_of, read_contents
 from ..io.sampling import sample_evenly
 from ..io.scene_folders import SceneFiles
-from .recipe import SceneOptions
+from .options import SceneOptions
 
 
 def axis_alignment(scene: SceneFiles) -> np.ndarray | None:
@@ -31,13 +31,13 @@ def axis_alignment(scene: SceneFiles) -> np.ndarray | None:
     return None
 
 
-def load_scan(scene: SceneFiles, recipe: SceneOptions, alignment: np.ndarray | None) -> Cloud:
+def load_scan(scene: SceneFiles, options: SceneOptions, alignment: np.ndarray | None) -> Cloud:
     """The draws depend on the seed and the scene's name alone, and so not on the scenes around it."""
-    rng = np.random.default_rng([recipe.seed, zlib.crc32(os.fsencode(scene.name))])
-    cloud = cloud_of(read_contents(scene.scan)) if recipe.points is None else _draw(rng, scene, recipe.points)
-    points = cloud.points + rng.normal(0, recipe.noise, cloud.points.shape) if recipe.noise else cloud.points
+    rng = np.random.default_rng([options.seed, zlib.crc32(os.fsencode(scene.name))])
+    cloud = cloud_of(read_contents(scene.scan)) if options.points is None else _draw(rng, scene, options.points)
+    points = cloud.points + rng.normal(0, options.noise, cloud.points.shape) if options.noise else cloud.points
     cloud = replace(cloud, points=points, up=scene.up or cloud.up)
-    cloud = cloud if recipe.normals else replace(cloud, normals=None, sensors=None)
+    cloud = cloud if options.normals else replace(cloud, normals=None, sensors=None)
     if alignment is None:
         return cloud
     turn, shift = alignment[:3, :3].T, alignment[:3, 3]
@@ -46,7 +46,7 @@ def load_scan(scene: SceneFiles, recipe: SceneOptions, alignment: np.ndarray | N
     return replace(cloud, points=points @ turn + shift, normals=normals, sensors=sensors)
 
 
-def score(mesh: Trimesh, scene: SceneFiles, recipe: SceneOptions, alignment: np.ndarray | None) -> dict[str, float]:
+def score(mesh: Trimesh, scene: SceneFiles, options: SceneOptions, alignment: np.ndarray | None) -> dict[str, float]:
     """In metres, or by the paper's protocol if the scene has been fitted to its unit cube."""
     if scene.truth is None:
         return {}
@@ -59,7 +59,7 @@ def score(mesh: Trimesh, scene: SceneFiles, recipe: SceneOptions, alignment: np.
         if alignment is not None:
             mesh = mesh.copy().apply_transform(np.linalg.inv(alignment))
         protocol = Protocol.paper(rooms=True) if abs(truth.points).max() < 0.55 else Protocol.in_metres(mesh.area)
-    protocol = replace(protocol, threshold=recipe.threshold or protocol.threshold)
+    protocol = replace(protocol, threshold=options.threshold or protocol.threshold)
     return surface_metrics(mesh, truth, protocol) | {"threshold": protocol.threshold}
 
 

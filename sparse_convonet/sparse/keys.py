@@ -63,10 +63,9 @@ def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
     return (fields & (2 * BIAS - 1)) - BIAS, keys >> 3 * BITS
 
 
-def halved(keys: Tensor, times: int = 1) -> Tensor:
-    """The keys of the coordinates divided by two so many times, rounded down."""
-    kept = PLACE - ((1 << times) - 1) * DIAGONAL
-    return (keys & ~PLACE) + ((keys & kept) >> times) + (BIAS - (BIAS >> times)) * DIAGONAL
+def halved(keys: Tensor) -> Tensor:
+    """The keys of the coordinates divided by two, rounded down."""
+    return (keys & ~PLACE) + ((keys & (PLACE - DIAGONAL)) >> 1) + BIAS // 2 * DIAGONAL
 
 
 def doubled(keys: Tensor) -> Tensor:

@@ -19,14 +19,14 @@ PASS_PER_POINT, PASS_PER_BLOCK = 300, 33_000  # bytes while the network runs
 ORIENTING_PER_POINT, ORIENTING_PER_BLOCK = 130, 4000  # and while it orients normals
 KEPT_PER_POINT, KEPT_PER_BLOCK = 48, 980  # bytes of the scan, and of the mesh while it is in pieces
 PREPARING_PER_POINT, MESH_PER_BLOCK = 66, 1280  # bytes before the passes, and after them
-SOLID = 2.4  # the size of a watertight mesh, in sheets
-ONE_PASS, TILE, SMALLEST_TILE = 4e9, 1.5e9, 1e8  # bytes. Beyond one pass, tiles side by side are faster anyway
+SOLID = 2.4  # the size of a watertight mesh, relative to the open one
+UNTILED, TILE, SMALLEST_TILE = 4e9, 1.5e9, 1e8  # bytes. For a larger scan, tiles side by side are faster anyway
 START, SECONDS_PER_POINT, SECONDS_PER_BLOCK = 3, 1.2e-6, 170e-6  # on one core
 
 
 @dataclass(frozen=True)
 class Plan:
-    tile_bytes: float | None  # None for one pass
+    tile_bytes: float | None  # None for no tiles
     workers: int  # tiles at a time
     peak_bytes: float
 
@@ -46,11 +46,11 @@ class Workload:
         return cls(len(xyz), BLOCK * (cell_corners(keys) + 0.5).astype(np.float32), extra)
 
     def plan(self, budget: float | None, threads: int, watertight: bool = False, gpu: float | None = None) -> Plan:
-        """One pass if that fits, else as many tiles at a time as threads and memory allow, the `gpu`'s too."""
+        """No tiles if the scan fits, else as many tiles at a time as threads and memory allow, the `gpu`'s too."""
         budget = free_memory() + BASE if budget is None else budget
         scan, blocks = BASE + self.extra + KEPT_PER_POINT * self.points, len(self.blocks)
         whole = PASS_PER_POINT * self.points + PASS_PER_BLOCK * blocks
-        if whole <= min(budget - scan, ONE_PASS if gpu is None else gpu):
+        if whole <= min(budget - scan, UNTILED if gpu is None else gpu):
             return Plan(None, 1, scan + whole)
         blocks = int(blocks * (SOLID if watertight else 1))
         kept = scan + KEPT_PER_BLOCK * blocks

@@ -1,4 +1,4 @@
-"""The field of a scan that is too large for one pass. It holds no features: each use encodes tile after tile."""
+"""The field of a scan that is too large to encode whole. It holds no features: each use encodes tile after tile."""
 
 import ctypes
 import logging
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def encode_within(memory: int | None, model: SparseConvONet, scan: PreparedScan, extra: float, solid: bool) -> Field:
-    """In one pass if that fits in so many bytes, beside the `extra` ones and the mesh, or else in tiles."""
+    """Whole if that fits in so many bytes, beside the `extra` ones and the mesh, or else in tiles."""
     workload = Workload.of(scan.points.numpy(), voxel_size=scan.typical, extra=extra)
     threads = torch.get_num_threads() if model.device.type == "cpu" else 1
     plan = workload.plan(memory, threads, solid, device_budget(model.device))
@@ -68,7 +68,7 @@ class Tiling:
     @classmethod
     def of(cls, model: SparseConvONet, scan: PreparedScan, workload: Workload, plan: Plan) -> Self:
         assert plan.tile_bytes is not None
-        guesses = _guess_sides(model, scan, workload, plan.tile_bytes * plan.workers)
+        guesses = _orient_normals(model, scan, workload, plan.tile_bytes * plan.workers)
         parts = tiles(
             scan.points, workload, costs.PASS_PER_POINT, costs.PASS_PER_BLOCK, plan.tile_bytes, MARGIN, scan.typical
         )
@@ -134,9 +134,9 @@ def _return_freed_memory() -> None:
 
 
 @torch.no_grad()
-def _guess_sides(model: SparseConvONet, scan: PreparedScan, workload: Workload, budget: float) -> Tensor:
+def _orient_normals(model: SparseConvONet, scan: PreparedScan, workload: Workload, budget: float) -> Tensor:
     """Orienting normals is cheap, so it takes far larger tiles, and overlapping tiles read the same guesses."""
-    if scan.knows_sides:
+    if scan.is_oriented:
         return torch.zeros(3).expand(scan.points.shape)
     guesses = torch.zeros_like(scan.points, dtype=torch.float16)
     for tile in tiles(
@@ -150,5 +150,5 @@ def _guess_sides(model: SparseConvONet, scan: PreparedScan, workload: Workload, 
     ):
         points = scan.points.index_select(0, tile.rows)
         own = tile.owns(points)
-        guesses[tile.rows[own]] = model.guess_sides(points / scan.typical, scan.flip).cpu().half()[own]
+        guesses[tile.rows[own]] = model.orient_normals(points / scan.typical, scan.flip).cpu().half()[own]
     return guesses

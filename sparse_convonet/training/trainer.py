@@ -24,7 +24,8 @@ from .validation import validator
 
 COOL_DOWN = 0.7  # the last share of the budget, over which the learning rate falls to nothing
 # Keys of a model that fine-tuning may change.
-FREE_KEYS = {"kind", "frame", "input", "threshold", "window", "crop", "passes", "trim", "plane_pixel"}
+FREE_KEYS = {"kind", "frame", "input", "threshold", "window", "crop"}
+FREE_KEYS |= {"passes", "plane_pixel", "trim", "least_gain", "trust"}
 
 Report = Callable[[Progress], None]
 

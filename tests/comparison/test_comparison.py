@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from sparse_convonet import InputError, load_model
 from sparse_convonet.comparison import Terms, compare, report, runs
-from sparse_convonet.comparison.protocol import admit
+from sparse_convonet.comparison.protocol import candidates_of
 from sparse_convonet.data import CubeStream, GeneratedScenes, Recipe, StoredScenes, write_dataset
 from sparse_convonet.evaluation.methods import read_method
 from sparse_convonet.models import Checkpoint, build_model
@@ -177,4 +177,6 @@ def test_poisson_without_open3d_names_the_package(monkeypatch):
 def test_poisson_is_left_out_at_once_if_open3d_is_broken(tmp_path, monkeypatch, caplog):
     (tmp_path / "open3d.py").write_text("raise OSError('libusb is missing')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    assert list(admit(["poisson", "onet"], Terms(), tmp_path)) == ["onet"] and "libusb is missing" in caplog.text
+    assert (
+        list(candidates_of(["poisson", "onet"], Terms(), tmp_path)) == ["onet"] and "libusb is missing" in caplog.text
+    )

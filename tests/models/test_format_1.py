@@ -24,7 +24,7 @@ def test_its_field_is_what_that_release_computed():
 
 def test_it_meshes_as_well_as_in_that_release():
     mesh = scn.reconstruct(BALL, scn.load_model(CHECKPOINT), voxel_size=0.08, fill=True)
-    assert mesh.is_watertight and abs(np.linalg.norm(mesh.vertices, axis=1) - 1).mean() < 0.0095
+    assert mesh.is_watertight and abs(np.linalg.norm(mesh.vertices, axis=1) - 1).mean() < 0.0095  # it had 0.00943
 
 
 def test_its_run_goes_on(tmp_path):

@@ -122,7 +122,7 @@ def test_exact_normals_on_both_sides_of_a_thin_wall_are_obeyed(thickness):
     rng = np.random.default_rng(0)
     sides = rng.choice([-1, 1], 40_000)
     points = np.column_stack([rng.uniform(0, 200 * thickness, (40_000, 2)), sides * thickness / 2])
-    assert prepare(points, sides[:, None] * (0, 0, 1)).knows_sides
+    assert prepare(points, sides[:, None] * (0, 0, 1)).is_oriented
     assert not prepare(points, rng.choice([-1, 1], (40_000, 1)) * (0, 0, 1)).directions.any()
 
 

@@ -99,7 +99,7 @@ def test_a_stated_vector_is_believed_and_a_given_one_overrules_it(room):
 @pytest.mark.parametrize("hint", ["none", "normals", "sensors", "tiles"])
 def test_flipping_swaps_air_and_solid(hint, monkeypatch):
     if hint == "tiles":
-        monkeypatch.setattr(costs, "ONE_PASS", 0)
+        monkeypatch.setattr(costs, "UNTILED", 0)
     rng = np.random.default_rng(0)
     points = rng.normal(0, 0.002, (1500, 3)) + rng.random((1500, 3)) * (2, 2, 0)
     hints = {"normals": points - (1, 1, -9), "sensors": np.array([1, 1, 3])}

@@ -170,4 +170,5 @@ def test_a_furnished_room_is_meshed_far_more_exactly_than_it_was_scanned():
     mesh = scn.reconstruct(scan.surface + rng.normal(0, 0.01, scan.surface.shape))
     squares, faces, _ = igl.point_mesh_squared_distance(scan.surface.astype(float), mesh.vertices, mesh.faces)
     assert np.sqrt(squares).mean() < 0.0017  # of points with 10 mm of noise
-    assert np.mean((mesh.face_normals[faces] * scan.normals).sum(1) > 0) > 0.99 and share_right(mesh, room) > 0.85
+    assert np.mean((mesh.face_normals[faces] * scan.normals).sum(1) > 0) > 0.99
+    assert share_right(mesh, room) > 0.85  # over half of the rest has air on both sides, as beside thin furniture

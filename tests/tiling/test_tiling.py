@@ -44,7 +44,7 @@ def flat():
 @pytest.fixture(scope="module")
 def split(flat):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(costs, "ONE_PASS", 0)
+        patch.setattr(costs, "UNTILED", 0)
         patch.setattr(costs, "TILE", 3.2e7)
         field = encode_scan(flat, voxel_size=VOXEL)
     assert isinstance(field, TiledField) and len(field.cut().tiles) >= 3

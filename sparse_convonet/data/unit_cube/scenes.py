@@ -65,10 +65,10 @@ def cube_room(rng: Generator, recipe: Recipe, furniture: Furniture, objects: int
     return _sampled(rng, pieces + slabs, count, files * recipe.queries)
 
 
-def cube_object(rng: Generator, recipe: Recipe, furniture: Furniture, files: int = 1) -> CubeScene:
+def cube_object(rng: Generator, recipe: Recipe, furniture: Furniture) -> CubeScene:
     """With the coarse grid of voxels that it touches."""
     piece = furniture.pick(rng)
-    scene = _sampled(rng, [piece], files * recipe.points, files * recipe.queries)
+    scene = _sampled(rng, [piece], recipe.points, recipe.queries)
     voxels = piece.contains((np.indices([VOXELS] * 3).reshape(3, -1).T + 0.5) / VOXELS - 0.5).reshape([VOXELS] * 3)
     voxels[*((piece.surface.points + 0.5) * VOXELS).astype(int).clip(0, VOXELS - 1).T] = True
     return CubeScene(scene.surface, scene.queries, scene.occupied, voxels)

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ...errors import InputError
+from ...fusion.view import View
 from .poses import is_rigid
 
 FROM_OPENGL = np.diag([1.0, -1, -1, 1])  # times a pose whose camera looks along -z with y up
@@ -19,16 +20,6 @@ MAX_SIDE = 8192
 MISSING = 65535  # in a 16-bit depth image, as zero is
 DEPTHS = (0.05, 200.0)  # what the median depth of a frame may be
 PICTURE = (320, 240)  # a JPEG decodes several times faster when it is shrunk towards this
-
-
-@dataclass(frozen=True)
-class View:
-    """A decoded frame."""
-
-    depths: np.ndarray  # (H, W) float32 along z, zero where unknown
-    intrinsics: np.ndarray  # (3, 3)
-    picture: np.ndarray  # (H', W', 3) uint8, empty if there is none
-    to_picture: np.ndarray  # (3, 4) projection from the depth camera's coordinates
 
 
 @dataclass(frozen=True, slots=True)

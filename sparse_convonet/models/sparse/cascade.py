@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from .network import SparseConvONet
 
 UNFORESEEN = 0.05  # the gain where a pass found no surface among points, and so made no forecast
-BELIEVED = 0.7  # of a finer pass's forecast error: what is noise in simulated scans is often relief in real ones
 FADE = 0.35, 0.75  # a pass takes over as its domain's indicator climbs between these
 
 
@@ -61,7 +60,7 @@ class Cascade:
             if chosen is not None:
                 allowed &= keys.find(chosen, keys.halved(blocks.keys)) >= 0
             gains = _gains(model, features, blocks.keys + (middle // BLOCK >> level) * keys.DIAGONAL)
-            wanted = blocks.worthwhile(allowed, gains, 2 ** (level + 1) / scan.typical, share)
+            wanted = blocks.worthwhile(allowed, gains, config.least_gain, 2 ** (level + 1) / scan.typical, share)
             if not len(chosen := blocks.keys[wanted]):
                 break
             read = (blocks.around(wanted.long()) > 0).index_select(0, blocks.rows).nonzero()[:, 0]
@@ -101,7 +100,7 @@ def _gains(model: SparseConvONet, features: Features, blocks: Tensor) -> Tensor:
     assert model.volume
     forecast = model.volume.log_errors(features)
     own, finer = forecast.features.exp().T
-    return pad(own - BELIEVED * finer, (0, 1), value=UNFORESEEN)[forecast.voxels.find(blocks)]
+    return pad(own - model.config.trust * finer, (0, 1), value=UNFORESEEN)[forecast.voxels.find(blocks)]
 
 
 def _for_queries(features: Features) -> Features:

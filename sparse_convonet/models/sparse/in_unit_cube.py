@@ -40,7 +40,7 @@ class SparseInCube(SparseConvONet):
     views = ((1, 1, 1),)  # it is trained in one place and at one size
 
     def forward(self, points: Points, directions: Tensor, guesses: Tensor, *rest: Any) -> Features:
-        """Like its rivals it knows where a point lies: the way to the cube's centre stands in for a guessed normal."""
+        """It knows where a point lies: the way to the cube's centre stands in for a guessed normal."""
         if not self.compass:
             guesses = -2 * (points.xyz / self.config.resolution + CORNER)
         return super().forward(points, directions, guesses, *rest)

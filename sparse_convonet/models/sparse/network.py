@@ -84,11 +84,13 @@ class SparseConvONet(Model):
         return self.encode_prepared(prepare_tracked(points, directions, voxel_size, self.config.finer))
 
     def encode_prepared(self, scan: PreparedScan, guesses: Tensor | None = None, part: Part | None = None) -> Field:
-        """A `part` of a scan takes the (N, 3) `guesses` that `guess_sides` made for the whole."""
+        """A `part` of a scan takes the (N, 3) `guesses` that `orient_normals` made for the whole."""
         scan = scan.to(self.device)
         reserve_graph(scan, self)
         if guesses is None:
-            guesses = scan.directions if scan.knows_sides else self.guess_sides(scan.points / scan.typical, scan.flip)
+            guesses = (
+                scan.directions if scan.is_oriented else self.orient_normals(scan.points / scan.typical, scan.flip)
+            )
         with low_precision(not (self.exact or tracked(scan.points, scan.directions, *self.parameters()))):
             cascade = Cascade.run(self, scan, guesses.to(self.device), part)
         return Field(
@@ -101,7 +103,7 @@ class SparseConvONet(Model):
             **scan.facts,
         )
 
-    def guess_sides(self, xyz: Tensor, flip: bool = False) -> Tensor:
+    def orient_normals(self, xyz: Tensor, flip: bool = False) -> Tensor:
         """(N, 3) expected normals of (N, 3) points in units of their scan's typical voxel."""
         xyz = xyz.to(self.device)
         if not self.compass:

@@ -10,7 +10,6 @@ from ...sparse import keys, sum_by
 from ...sparse.octree import BLOCK
 
 FIRST_BLOCKS, COARSEST = 250, 32  # the first pass has at most so many blocks, or voxels of so many typical ones
-GAIN = 0.13  # of a typical voxel, which a pass at that size must expect to gain by a finer one
 AFFORDABLE = 14_000  # blocks: the fewer a level has, the less gain will do
 OWN = 8  # times more that a block's own points count: on a wall, about as much as all its neighbours'
 NEEDED = 2.5  # blocks around a part that are refined with it
@@ -64,7 +63,7 @@ class Blocks:
         """(B, ...) sums over each block and those that touch it."""
         return sum_by(self.pairs[0], values.index_select(0, self.pairs[1]), len(self.keys))
 
-    def worthwhile(self, allowed: Tensor, gains: Tensor, voxel: float, share: float = 1) -> Tensor:
+    def worthwhile(self, allowed: Tensor, gains: Tensor, least_gain: float, voxel: float, share: float) -> Tensor:
         """(B,) which of the `allowed` blocks to refine, after a pass whose `voxel` is so many typical ones.
 
         That pass forecast the (B,) `gains`, in its own voxels, and the blocks are that `share` of their scan. A block
@@ -76,7 +75,7 @@ class Blocks:
         pooled, total = (around + OWN * sums).T
         gains, points = pooled / total, around[:, 1]
         gains = gains.where(allowed & (points >= FEWEST), -1)
-        bar = min(len(gains) / share / AFFORDABLE, 1) * GAIN / min(voxel, 2) ** 3
+        bar = min(len(gains) / share / AFFORDABLE, 1) * least_gain / min(voxel, 2) ** 3
         chosen = (gains > bar) | allowed & (points >= PLENTY) & (voxel > 3)
         most = max(int(share * FINEST_BLOCKS), len(gains) // 8)  # so that no pass is larger than the typical one
         return chosen & (gains > gains.topk(most + 1).values[-1]) if voxel <= 1 and len(gains) > most else chosen

@@ -8,9 +8,10 @@ from scipy.ndimage import gaussian_filter
 
 from ...budget import reserve
 from ...compiling import kernel
+from ...fusion.view import View
 from ...geometry import unit
-from ...io.recordings.frame import Frame, View
-from ...io.recordings.vectors import transform
+from ...io.recordings.frame import Frame
+from ...vectors import transform
 from .texels import Texels
 
 MOST_PHOTOS = 200

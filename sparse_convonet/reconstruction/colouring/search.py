@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from ...budget import reserve
 from ...compiling import kernel
 from ...io.normals import vertex_normals
-from ...io.recordings.vectors import Vector
+from ...vectors import Vector, dot
 
 CANDIDATES, MORE_CANDIDATES = 6, 64  # nearest vertices, among which one is chosen
 OPPOSITE = -0.5  # the cosine between the normals of a wall's two sides is less
@@ -66,7 +66,7 @@ def _longest_edges(vertices: np.ndarray, starts: np.ndarray, rings: np.ndarray) 
     for vertex in range(len(vertices)):
         for row in range(starts[vertex], starts[vertex + 1]):
             edge = _offset(vertices, rings[row, 0], vertices, vertex)
-            squares[vertex] = max(squares[vertex], _dot(edge, edge))
+            squares[vertex] = max(squares[vertex], dot(edge, edge))
     return np.sqrt(squares)
 
 
@@ -80,9 +80,9 @@ def _choose(
         best, least = -1, np.inf
         for vertex in near[row]:
             normal = _row(normals, vertex)
-            if _dot(normal, _row(to_air, row)) >= 0:
-                height = abs(_dot(_offset(places, row, vertices, vertex), normal))
-                if best < 0 or (height < least and _dot(normal, _row(normals, best)) < OPPOSITE):
+            if dot(normal, _row(to_air, row)) >= 0:
+                height = abs(dot(_offset(places, row, vertices, vertex), normal))
+                if best < 0 or (height < least and dot(normal, _row(normals, best)) < OPPOSITE):
                     best, least = vertex, height
         chosen[row], facing[row] = near[row, 0] if best < 0 else best, best >= 0
     return chosen, facing
@@ -101,14 +101,14 @@ def _walk(
     """Move each of (N,) vertices along edges towards its place, but not around to the back."""
     for row in range(len(places)):
         offset = _offset(places, row, vertices, rows[row])
-        least = _dot(offset, offset)
+        least = dot(offset, offset)
         for _ in range(STEPS):
             last = rows[row]
             for face in range(starts[last], starts[last + 1]):
                 other = rings[face, 0]
                 step = _offset(places, row, vertices, other)
-                if _dot(step, step) < least and _dot(_row(normals, other), _row(to_air, row)) > 0:
-                    rows[row], least = other, _dot(step, step)
+                if dot(step, step) < least and dot(_row(normals, other), _row(to_air, row)) > 0:
+                    rows[row], least = other, dot(step, step)
             if rows[row] == last:
                 break
 
@@ -144,8 +144,8 @@ def _blend(
 @kernel()
 def _coordinates(offset: Vector, first: Vector, second: Vector) -> tuple[float, float]:
     """The multiples of two edges that come nearest to an offset. They are not finite if the edges are parallel."""
-    a, b, c = _dot(first, first), _dot(first, second), _dot(second, second)
-    x, y, determinant = _dot(offset, first), _dot(offset, second), a * c - b * b
+    a, b, c = dot(first, first), dot(first, second), dot(second, second)
+    x, y, determinant = dot(offset, first), dot(offset, second), a * c - b * b
     return (c * x - b * y) / determinant, (a * y - b * x) / determinant
 
 
@@ -157,8 +157,3 @@ def _row(vectors: np.ndarray, row: int) -> Vector:
 @kernel()
 def _offset(ends: np.ndarray, end: int, origins: np.ndarray, origin: int) -> Vector:
     return ends[end, 0] - origins[origin, 0], ends[end, 1] - origins[origin, 1], ends[end, 2] - origins[origin, 2]
-
-
-@kernel()
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]

@@ -12,7 +12,7 @@ from ...io import Cloud
 from ...io.normals import area_vectors
 from ...preprocess import by_parts, directions
 from ...preprocess.directions import Directions
-from .boxes import boxes, inside
+from ...tiling.partition import boxes, inside
 from .diffusion import diffuse
 from .search import MeshIndex
 

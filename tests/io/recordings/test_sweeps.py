@@ -14,8 +14,9 @@ from trimesh.transformations import compose_matrix
 
 from sparse_convonet import InputError, read_cloud
 from sparse_convonet.cli import main
+from sparse_convonet.fusion import reservoir
+from sparse_convonet.fusion.cubes import Cubes
 from sparse_convonet.io import read_sweeps
-from sparse_convonet.io.recordings import sweeps
 from sparse_convonet.io.recordings.poses import read_trajectory
 
 POSES = np.array([compose_matrix(angles=(0.02, 0, n), translate=(2.4, 0.6 + 0.1 * n, 0.9)) for n in range(11)])
@@ -64,7 +65,7 @@ def test_a_lidars_own_poses_are_not_turned_by_the_calibration_beside_it(tmp_path
 
 def test_a_sweep_looks_at_all_points_in_its_reach_and_at_few_others():
     points = [6e5, 5e6, 0] + np.random.default_rng(0).uniform(-1, 1, (20_000, 3)) * [500, 50, 20]
-    blocks = sweeps.Cubes(points)
+    blocks = Cubes(points)
     for sensor in (*points[:5], np.zeros(3)):
         gaps, rows = np.linalg.norm(points - sensor, axis=1), blocks.near(sensor)
         assert np.array_equal(np.sort(rows[gaps[rows] < 40]), np.flatnonzero(gaps < 40)) and (gaps[rows] < 60).all()
@@ -89,9 +90,9 @@ def test_a_passer_by_is_carved_and_a_pole_is_not(tmp_path):
 def test_thinning_in_batches_keeps_the_same_points(tmp_path, monkeypatch):
     files = record(tmp_path)
     whole = read_sweeps(files, tmp_path / "kitti.txt")
-    monkeypatch.setattr(sweeps, "BATCH", 1)
+    monkeypatch.setattr(reservoir, "BATCH", 1)
     assert np.array_equal(read_sweeps(files, tmp_path / "kitti.txt").points, whole.points)
-    monkeypatch.setattr(sweeps, "MANY", 10_000)
+    monkeypatch.setattr(reservoir, "MANY", 10_000)
     fewer = read_sweeps(files, tmp_path / "kitti.txt")
     assert len(fewer) <= 10_000 and KDTree(fewer.points).query(whole.points)[0].max() < 0.15
 

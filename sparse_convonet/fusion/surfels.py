@@ -5,8 +5,8 @@ A `lens` is fx, fy, cx and cy, and a pose or its inverse is (3, 4).
 
 import numpy as np
 
-from ...compiling import kernel
-from .vectors import Vector, transform
+from ..compiling import kernel
+from ..vectors import Vector, transform
 
 SPACING = 0.01  # of surfels, where the pixels are finer than that
 EDGE = 0.05  # neighbouring pixels whose depths differ by this share show different surfaces

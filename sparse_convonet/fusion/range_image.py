@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...compiling import kernel
-from .vectors import transform
+from ..compiling import kernel
+from ..vectors import transform
 
 ROWS, COLUMNS = 512, 1024  # over all directions
 SPREAD = 2  # columns to either side that a return fills, so that a ring has no gaps

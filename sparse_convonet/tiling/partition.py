@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...compiling import kernel
+from ..compiling import kernel
 
 SAMPLE = 100_000
 
