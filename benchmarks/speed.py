@@ -1,6 +1,6 @@
 """The tables and the plot of docs/benchmarks.md, on generated scenes. Needs Linux, Open3D and PyMeshLab.
 
-python benchmarks/speed.py [--rooms 0.1 1 4 16] [--max-memory 4GB] [--plot docs/cost.png]
+python benchmarks/speed.py [--rooms 0.1 1 4 30] [--max-memory 4GB] [--plot docs/cost.png]
 """
 
 import argparse
@@ -24,6 +24,7 @@ import sparse_convonet as scn
 from sparse_convonet.budget import BASE
 from sparse_convonet.data import Stream, generate_room, handheld
 from sparse_convonet.models import build_model
+from sparse_convonet.sparse import low_precision
 from sparse_convonet.training import Config
 from sparse_convonet.training.optimizer import Muon
 
@@ -154,12 +155,17 @@ def training(steps=24):
     config = Config.load("sparse_vol", ["data.scans_in_memory=4"])
     model, stream = scn.load_model(device="cpu").requires_grad_().train(), Stream(config.data, config.model, (0,))
     optimizer, spent = Muon(model, 0, {}), {"Network": 0, "Optimizer": 0}
+
+    def network(batch):
+        with low_precision():
+            sum(model.losses(batch).values()).backward()
+
     for batch in stream.batches(range(4)):
-        sum(model.losses(batch).values()).backward()
+        network(batch)
     start, batches = time.perf_counter(), stream.batches(range(4, 4 + steps))
     spent["Making data"] = time.perf_counter() - start
     for batch in batches:
-        spent["Network"] += seconds(lambda batch=batch: sum(model.losses(batch).values()).backward(), 1)
+        spent["Network"] += seconds(partial(network, batch), 1)
         spent["Optimizer"] += seconds(lambda: optimizer.step(1e-4), 1)
     for title, part in spent.items():
         print(f"| {title} | {part / sum(spent.values()):.0%} |")
@@ -167,7 +173,7 @@ def training(steps=24):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rooms", type=float, nargs="+", default=[0.1, 1, 4, 16], help=f"of {POINTS:,} points each")
+    parser.add_argument("--rooms", type=float, nargs="+", default=[0.1, 1, 4, 30], help=f"of {POINTS:,} points each")
     parser.add_argument("--max-memory", default="4GB")
     parser.add_argument("--plot", type=Path, default=Path("docs/cost.png"))
     options = parser.parse_args()
