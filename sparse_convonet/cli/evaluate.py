@@ -22,6 +22,9 @@ def evaluate(
     metres: Annotated[
         float | None, Option(min=1e-9, help="Score in metres, with this many to a unit.", show_default="1 for a mesh")
     ] = None,
+    threshold: Annotated[
+        float | None, Option(help="The occupancy at a unit-cube model's surface.", show_default="the checkpoint's")
+    ] = None,
     out: Annotated[Path | None, Option("--out", "-o", help="A folder that gets each scene's mesh.")] = None,
     engine: options.Engine = "native",
     device: options.Device = None,
@@ -31,9 +34,9 @@ def evaluate(
     if metres is not None and not math.isfinite(metres):
         raise InputError(f"--metres {metres} is not a length")
     if truth.is_dir():
-        scores = _score_method(subject, truth, split, metres, out, engine, device)
-    elif out:
-        raise InputError(f"--out is for the meshes of a data set, and {truth} is not a folder")
+        scores = _score_method(subject, truth, split, metres, threshold, out, engine, device)
+    elif out or threshold is not None:
+        raise InputError(f"{'--out' if out else '--threshold'} is for a data set, and {truth} is not a folder")
     else:
         scores = _score_mesh(Path(subject), truth, metres or 1)
     print(json.dumps(scores) if as_json else "\n".join(f"{name:<19} {value:.4g}" for name, value in scores.items()))
@@ -44,6 +47,7 @@ def _score_method(
     root: Path,
     split: str,
     metres: float | None,
+    threshold: float | None,
     out: Path | None,
     engine: options.Engine,
     device: str | None,
@@ -51,13 +55,18 @@ def _score_method(
     from ..data import StoredScenes
     from ..evaluation import benchmark
     from ..evaluation.methods import read_method
-    from ..models import load_model
+    from ..models import Model, load_model
+    from ..models.unit_cube import CubeConfig
     from ..training import Config
 
     method, results = read_method(name), []
     if isinstance(method, Config):
         raise InputError(f"{name} is the config of a model: train it, and give its checkpoint")
     loaded = load_model(method, device, engine) if isinstance(method, Path) else method
+    if threshold is not None:
+        if not (isinstance(loaded, Model) and isinstance(loaded.config, CubeConfig)):
+            raise InputError(f"--threshold is for unit-cube models, and {name} is not one")
+        loaded.config = loaded.config.parse(loaded.config.model_dump() | {"threshold": threshold}, name)
     with working("Evaluating") as status:
         for outcome in benchmark.evaluate(loaded, StoredScenes(root, split), metres):
             results.append((outcome.folder, outcome.scores))

@@ -51,6 +51,17 @@ class Known(CubeModel):
         return 100 * (self.radius - (queries - self.centre).norm(dim=2)) + np.log(0.2 / 0.8)
 
 
+def test_another_threshold_moves_the_surface(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sparse_convonet.models.load_model", lambda *_: Known(0.3))
+    monkeypatch.setattr("sparse_convonet.models.unit_cube.LATTICE", 48)
+    one_ball(tmp_path)
+    evaluate("ball.safetensors", tmp_path, threshold=0.8, as_json=True)
+    assert json.loads(capsys.readouterr().out)["iou"] == pytest.approx((1 - np.log(16) / 30) ** 3, abs=0.02)
+    for method, threshold, message in [("ball.safetensors", 1, "less than 1"), ("poisson", 0.2, "unit-cube models")]:
+        with pytest.raises(scn.InputError, match=message):
+            evaluate(method, tmp_path, threshold=threshold)
+
+
 def test_concentric_balls():
     near, far = (surface_metrics(ball(0.1 + gap), ball(0.1), QUICK) for gap in (0.008, 0.03))
     assert (near["chamfer_l1"], far["chamfer_l1"]) == pytest.approx((0.08, 0.3), rel=0.03)
