@@ -50,7 +50,7 @@ def _curves(results: Results) -> Figure:
     for axes in (by_time, by_scenes):
         axes.grid(alpha=0.3)
     if lines:
-        by_time.legend(lines.values(), [name.replace("$", r"\$") for name in lines])
+        figure.legend(lines.values(), [name.replace("$", r"\$") for name in lines], loc="outside right upper")
     return figure
 
 
