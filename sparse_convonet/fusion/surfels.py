@@ -7,6 +7,7 @@ import numpy as np
 
 from ..compiling import kernel
 from ..vectors import Vector, transform
+from ..vectors import point as point_at
 
 SPACING = 0.01  # of surfels, where the pixels are finer than that
 EDGE = 0.05  # neighbouring pixels whose depths differ by this share show different surfaces
@@ -42,7 +43,7 @@ def observe(
     count = 0
     for span in range(len(spans)):
         for row in range(spans[span, 0], spans[span, 1]):
-            point = _point(points, row)
+            point = point_at(points, row)
             u, v, z, depth = _look(depths, lens, inverse, point)
             if depth == 0:
                 continue
@@ -117,7 +118,7 @@ def average(
         if match.error > gate:
             continue
         row, surfel = match.row, surfels[match.row]
-        local = transform(inverse, _point(points, row))
+        local = transform(inverse, point_at(points, row))
         surfel.weight += match.weight
         for axis in range(3):
             ray = (points[row, axis] - eyes[frame, axis]) / local[2]
@@ -143,11 +144,6 @@ def _record(match: np.record, row: int, gap: float, tolerance: float, z: float, 
     match.row, match.gap, match.error = row, gap, abs(gap) / tolerance
     match.weight = (cosine / _tolerance(z)) ** 2
     match.normal[0], match.normal[1], match.normal[2] = normal
-
-
-@kernel()
-def _point(points: np.ndarray, row: int) -> Vector:
-    return np.float64(points[row, 0]), np.float64(points[row, 1]), np.float64(points[row, 2])
 
 
 @kernel()

@@ -19,7 +19,7 @@ class SparseConfig(ModelConfig):
     passes: int = Field(default=8, gt=0, le=10)  # the most times that the network runs, at ever finer voxels
     trim: float = 2.5  # the seen logit above which surface is kept
     least_gain: float = Field(default=0.13, ge=0)  # in typical voxels, that a pass at that size must expect of a finer
-    trust: float = Field(default=0.7, ge=0)  # in a finer pass's forecast error: real scans' noise is often relief
+    trust: float = Field(default=0.7, ge=0)  # the share of a finer pass's forecast error that is counted
     compass: Widths | None = (32, 64, 64, 64, 64)  # the U-Net that orients normals; None leaves it out
     compass_cell: int = Field(default=6, gt=0, le=64)  # the side of its finest cells, in voxels
     compass_planes: Annotated[Widths, Field(max_length=5)] | None = (16, 32, 32)
