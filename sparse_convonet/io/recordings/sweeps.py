@@ -55,10 +55,11 @@ def fuse_sweeps(sweeps: Sequence[Path], poses: np.ndarray, read: Callable[[Path]
             reservoir.add(clouds[-1].points, pose[:3, 3])
             used.append((path, pose))
             if reservoir.is_full:
-                clouds = _thinned(clouds, reservoir)
+                _thin(clouds, reservoir)
     tally.check()
     tally.warn(sweeps[0].parent)
-    [cloud] = clouds = _thinned(clouds, reservoir)
+    _thin(clouds, reservoir)
+    [cloud] = clouds
     votes, blocks = np.zeros(len(cloud), np.int32), Cubes(cloud.points)
     for number, (path, pose) in enumerate(used, start=1):
         log.info(f"carving with sweep {number:,} of {len(used):,}")
@@ -67,9 +68,10 @@ def fuse_sweeps(sweeps: Sequence[Path], poses: np.ndarray, read: Callable[[Path]
     return cloud[votes >= 0]
 
 
-def _thinned(clouds: list[Cloud], reservoir: Reservoir) -> list[Cloud]:
+def _thin(clouds: list[Cloud], reservoir: Reservoir) -> None:
+    """Leave one cloud, of the points that the reservoir keeps."""
     rows = reservoir.thin()
-    return [Cloud.merge(clouds)[rows]]
+    clouds[:] = [Cloud.merge(clouds)[rows]]
 
 
 def _returns(sweep: Cloud | None) -> Cloud | None:
